@@ -1,0 +1,148 @@
+"""The graph type. Nodes are dense numbers from 0; users' ids never reach this package."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from blade_core.hashing import rehash
+from blade_core.jit import kernel
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Edges(NamedTuple):
+    """Distinct edges as parallel arrays, in any order."""
+
+    src: np.ndarray  # int32
+    dst: np.ndarray  # int32
+    weight: np.ndarray  # float32, above 0
+
+    def take(self, rows: np.ndarray) -> "Edges":
+        return Edges(self.src[rows], self.dst[rows], self.weight[rows])
+
+    def reversed(self) -> "Edges":
+        return Edges(self.dst, self.src, self.weight)
+
+    def hashes(self, keys: np.ndarray) -> np.ndarray:
+        """A uint64 per edge that depends only on the keys of its two ends."""
+        return rehash(keys, 1)[self.src] ^ rehash(keys, 2)[self.dst]
+
+
+class Adjacency(NamedTuple):
+    """Compressed rows: the neighbours of node u are `nodes[offsets[u]:offsets[u + 1]]`, in ascending order."""
+
+    offsets: np.ndarray  # int64, one more than there are nodes
+    nodes: np.ndarray  # int32
+    weights: np.ndarray  # float32
+
+    @staticmethod
+    def from_edges(edges: Edges, size: int) -> "Adjacency":
+        from scipy.sparse import csr_array
+
+        return Adjacency.from_matrix(csr_array((edges.weight, (edges.src, edges.dst)), shape=(size, size)))
+
+    @staticmethod
+    def empty(size: int) -> "Adjacency":
+        return Adjacency(np.zeros(size + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
+
+    @staticmethod
+    def from_matrix(matrix: "csr_array") -> "Adjacency":
+        matrix.sort_indices()
+        nodes, weights = matrix.indices.astype(np.int32, copy=False), matrix.data.astype(np.float32, copy=False)
+        return Adjacency(matrix.indptr.astype(np.int64), nodes, weights)
+
+    def matrix(self) -> "csr_array":
+        from scipy.sparse import csr_array
+
+        return csr_array((self.weights, self.nodes, self.offsets), shape=(self.size, self.size))
+
+    @property
+    def size(self) -> int:
+        return len(self.offsets) - 1
+
+    def degrees(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def edges(self) -> Edges:
+        return Edges(np.repeat(np.arange(self.size, dtype=np.int32), self.degrees()), self.nodes, self.weights)
+
+    def weights_of(self, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
+        """The weight of each edge src -> dst, or 0 where there is none."""
+        return self.matrix()[src, dst] if len(src) else np.zeros(0, np.float32)
+
+    def totals(self) -> np.ndarray:
+        """The sum of each row's weights."""
+        return self.matrix().sum(axis=1)
+
+    def scaled(self, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> "Adjacency":
+        """Multiply each weight by a factor of its row's node and of its neighbour."""
+        weights = self.weights
+        if rows is not None:
+            weights = weights * np.repeat(rows.astype(np.float32), self.degrees())
+        if columns is not None:
+            weights = weights * columns.astype(np.float32)[self.nodes]
+        return self._replace(weights=weights)
+
+
+@kernel
+def find(adjacency: Adjacency, node: int, neighbor: int) -> int:
+    """The position of `neighbor` in `adjacency.nodes` among `node`'s neighbours, or -1."""
+    low, high = adjacency.offsets[node], adjacency.offsets[node + 1]
+    while low < high:
+        middle = (low + high) // 2
+        if adjacency.nodes[middle] == neighbor:
+            return middle
+        if adjacency.nodes[middle] < neighbor:
+            low = middle + 1
+        else:
+            high = middle
+    return -1
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A directed graph with no self-loops. The weights of `out` are the user's; every derived form holds strengths."""
+
+    keys: np.ndarray  # uint64 per node: a hash of the seed and its id, the source of all per-node randomness
+    out: Adjacency
+
+    @staticmethod
+    def from_edges(edges: Edges, keys: np.ndarray) -> "Graph":
+        return Graph(keys, Adjacency.from_edges(edges, len(keys)))
+
+    @property
+    def size(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def typical_weight(self) -> float:
+        return float(np.median(self.out.weights)) if len(self.out.weights) else 1.0
+
+    def strengths(self, adjacency: Adjacency) -> Adjacency:
+        """Weights on a scale with no unit and no outliers: 1 for the median edge, growing with the logarithm."""
+        strengths = np.log2(1 + adjacency.weights.astype(np.float64) / self.typical_weight)
+        return adjacency._replace(weights=np.maximum(strengths, 1e-3).astype(np.float32))
+
+    @cached_property
+    def forward(self) -> Adjacency:
+        """Each node's out-neighbours."""
+        return self.strengths(self.out)
+
+    @cached_property
+    def backward(self) -> Adjacency:
+        """Each node's in-neighbours."""
+        return Adjacency.from_matrix(self.forward.matrix().T.tocsr())
+
+    @cached_property
+    def undirected(self) -> Adjacency:
+        """Each node's neighbours in either direction; a mutual link has the larger of its two strengths."""
+        return Adjacency.from_matrix(self.forward.matrix().maximum(self.backward.matrix()))
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        """(nodes, 3) counts of in-links, out-links and mutual links."""
+        into, out = self.backward.degrees(), self.out.degrees()
+        return np.stack([into, out, into + out - self.undirected.degrees()], axis=1).astype(np.int32)

@@ -1,0 +1,27 @@
+"""Randomness as a function of a key, so that row order and partitioning change nothing."""
+
+import numpy as np
+
+_GOLDEN = 0x9E3779B97F4A7C15
+
+
+def rehash(keys: np.ndarray, salt: int) -> np.ndarray:
+    """Fresh uint64 hashes of 64-bit `keys`, independent for each `salt` (the SplitMix64 mixer)."""
+    bits = keys.astype(np.uint64) + np.uint64((salt + 1) * _GOLDEN % 2**64)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def draw(keys: np.ndarray, count: int, salt: int) -> np.ndarray:
+    """Positions of up to `count` keys, a uniform sample in random order that changes little when keys are added."""
+    hashes = rehash(keys, salt)
+    chosen = np.argpartition(hashes, count)[:count] if count < len(keys) else np.arange(len(keys))
+    return chosen[np.argsort(hashes[chosen], kind="stable")]
+
+
+def random_signs(keys: np.ndarray, width: int, salt: int) -> np.ndarray:
+    """A (keys, width) float32 matrix of +1 and -1, each row decided by its key alone."""
+    words = np.stack([rehash(rehash(keys, salt), word) for word in range(-(-width // 64))], axis=1)
+    bits = np.unpackbits(words.view(np.uint8), axis=1, count=width)
+    return (bits.view(np.int8) * 2 - 1).astype(np.float32)

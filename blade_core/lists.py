@@ -1,0 +1,57 @@
+"""Ordered lists for a batch of queries, and how known links take their place in them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from blade_core.embeddings import Embeddings, dot
+from blade_core.graph import Adjacency
+from blade_core.jit import kernel
+
+
+class Lists(NamedTuple):
+    """(queries, depth) arrays. Each row is best first, and padded at its end with node -1."""
+
+    nodes: np.ndarray  # int32
+    scores: np.ndarray  # float32
+    support: np.ndarray  # float32: the weight of the known link, 0 for a new one
+
+    def _pick(self, slots: np.ndarray) -> "Lists":
+        return Lists(*(np.take_along_axis(column, slots, axis=1) for column in self))
+
+    def best(self, depth: int) -> "Lists":
+        """Each row's first `depth` nodes by score, then by node number."""
+        return self._pick(np.lexsort((self.nodes, -self.scores, self.nodes < 0))[:, :depth])
+
+    def followed_by(self, others: "Lists", depth: int) -> "Lists":
+        """Each row continued by its row of `others`, which must hold other nodes, up to `depth`."""
+        joined = Lists(*(np.hstack(pair) for pair in zip(self, others, strict=True)))
+        return joined._pick(np.argsort(joined.nodes < 0, axis=1, kind="stable")[:, :depth])
+
+
+def known_links(out: Adjacency, embeddings: Embeddings, queries: np.ndarray, depth: int) -> Lists:
+    """Each query's own links by weight, then by embedding score. Their score is their weight."""
+    nodes, weights = _strongest_links(out, embeddings, queries, depth)
+    return Lists(nodes, weights, weights)
+
+
+@kernel
+def _strongest_links(
+    out: Adjacency, embeddings: Embeddings, queries: np.ndarray, depth: int
+) -> tuple[np.ndarray, np.ndarray]:
+    nodes = np.full((len(queries), depth), -1, np.int32)
+    weights = np.zeros((len(queries), depth), np.float32)
+    scores = np.zeros(depth, np.float32)
+    for row, query in enumerate(queries):
+        for link in range(out.offsets[query], out.offsets[query + 1]):
+            node, weight = out.nodes[link], out.weights[link]
+            score = dot(embeddings.source[query], embeddings.target[node])
+            slot = min(link - out.offsets[query], depth)
+            while slot > 0 and (weight, score) > (weights[row, slot - 1], scores[slot - 1]):
+                if slot < depth:
+                    nodes[row, slot], weights[row, slot] = nodes[row, slot - 1], weights[row, slot - 1]
+                    scores[slot] = scores[slot - 1]
+                slot -= 1
+            if slot < depth:
+                nodes[row, slot], weights[row, slot], scores[slot] = node, weight, score
+    return nodes, weights

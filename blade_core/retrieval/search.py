@@ -1,0 +1,100 @@
+"""FAISS search for each query's best targets, leaving out the query itself and the links it already has."""
+
+from dataclasses import dataclass, replace
+
+import faiss
+import numpy as np
+
+from blade_core.embeddings import Embeddings, score_lists
+from blade_core.graph import Adjacency
+from blade_core.graph.arrays import find
+from blade_core.jit import kernel
+
+FEWEST_PROBES = 8
+RESULTS_AT_ONCE = 4_000_000
+ROWS_AT_ONCE = 65_536
+
+
+def build_index(target: np.ndarray, cells: np.ndarray, count: int) -> faiss.Index:
+    """An inverted index of 16-bit `target` rows, each in its given cell. `Searcher` chooses the cells to probe."""
+    width, metric = target.shape[1], faiss.METRIC_INNER_PRODUCT
+    unused = faiss.IndexFlatIP(width)
+    unused.add(np.zeros((count, width), np.float32))
+    index = faiss.IndexIVFScalarQuantizer(unused, width, count, faiss.ScalarQuantizer.QT_fp16, metric, False)
+    index.is_trained = True
+    for start in range(0, len(target), ROWS_AT_ONCE):
+        rows, its_cells = target[start : start + ROWS_AT_ONCE], cells[start : start + ROWS_AT_ONCE]
+        index.add_core(len(rows), faiss.swig_ptr(rows), None, faiss.swig_ptr(its_cells))
+    return index
+
+
+@dataclass(frozen=True)
+class Searcher:
+    """Exact search, or with an `index`, a search of the `probes` cells whose `centres` are nearest to the query."""
+
+    embeddings: Embeddings
+    excluded: Adjacency
+    index: faiss.Index | None = None
+    centres: np.ndarray | None = None
+    probes: int = 0
+
+    def exact(self) -> "Searcher":
+        return Searcher(self.embeddings, self.excluded)
+
+    def top(self, queries: np.ndarray, k: int) -> np.ndarray:
+        """(queries, k) nodes, best first. A row ends in -1 only where the graph has no more candidates."""
+        size, excluded = len(self.embeddings.target), self.excluded
+        unwanted = 1 + excluded.offsets[queries + 1] - excluded.offsets[queries]
+        # Ask for enough to outlast the filter. Queries that need about as many are searched together.
+        depths = np.minimum(k + 2 ** np.ceil(np.log2(np.maximum(unwanted, 8))).astype(np.int64), size)
+        best = np.full((len(queries), k), -1, np.int32)
+        for depth in np.unique(depths):
+            group = np.flatnonzero(depths == depth)
+            for rows in np.array_split(group, min(len(group), 1 + len(group) * depth // RESULTS_AT_ONCE)):
+                found = self._search(self.embeddings.source[queries[rows]], int(depth))
+                best[rows] = _first_allowed(found, queries[rows], excluded, k)
+        if self.index is not None:
+            short = np.flatnonzero((best >= 0).sum(axis=1) < np.minimum(k, size - unwanted))
+            best[short] = self.exact().top(queries[short], k)
+        return best
+
+    def _search(self, vectors: np.ndarray, depth: int) -> np.ndarray:
+        if self.index is None or self.centres is None:
+            return faiss.knn(vectors, self.embeddings.target, depth, faiss.METRIC_INNER_PRODUCT)[1]
+        # A deep search belongs to a hub, whose nearest cells are full of its known links.
+        cell_size = len(self.embeddings.target) / len(self.centres)
+        self.index.nprobe = min(len(self.centres), self.probes + int(4 * depth / cell_size))
+        directions = np.ascontiguousarray(vectors[:, : self.centres.shape[1]])
+        closeness, cells = faiss.knn(directions, self.centres, self.index.nprobe, faiss.METRIC_INNER_PRODUCT)
+        return self.index.search_preassigned(vectors, depth, cells, closeness)[1]
+
+    def calibrated(self, queries: np.ndarray, k: int, goal: float) -> tuple["Searcher", float]:
+        """The cheapest searcher whose recall of the exact top k on `queries` reaches `goal`, and that recall."""
+        truth = self.exact().top(queries, k)
+        probes = FEWEST_PROBES
+        while self.centres is not None and probes < len(self.centres) / 4:
+            searcher = replace(self, probes=probes)
+            reached = recall(self.embeddings, queries, searcher.top(queries, k), truth)
+            if reached >= goal:
+                return searcher, reached
+            probes += probes // 2
+        return self.exact(), 1.0  # past a quarter of the cells, exact search is the faster
+
+
+def recall(embeddings: Embeddings, queries: np.ndarray, found: np.ndarray, truth: np.ndarray) -> float:
+    """The share of the `truth` lists that `found` holds. A node that ties with a list's last one is as good."""
+    floor = np.where(truth >= 0, score_lists(embeddings, queries, truth), np.inf).min(axis=1, keepdims=True)
+    hits = (found >= 0) & (score_lists(embeddings, queries, found) >= floor - 1e-5)
+    return float(hits.sum() / (truth >= 0).sum()) if (truth >= 0).any() else 1.0
+
+
+@kernel
+def _first_allowed(found: np.ndarray, queries: np.ndarray, excluded: Adjacency, k: int) -> np.ndarray:
+    best = np.full((len(queries), k), -1, np.int32)
+    for row, query in enumerate(queries):
+        count = 0
+        for node in found[row]:
+            if count < k and node >= 0 and node != query and find(excluded, query, node) < 0:
+                best[row, count] = node
+                count += 1
+    return best

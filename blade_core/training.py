@@ -1,0 +1,68 @@
+"""The optimisation loop that every network shares."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+CHECKPOINTS = 10
+
+
+@dataclass(frozen=True)
+class History:
+    """The loss on held-out examples as training went, and the step whose weights were kept."""
+
+    steps: list[int]
+    validation_loss: list[float]
+    chosen_step: int
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Make the weights created inside depend on `seed` alone, leaving the caller's random state as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def batches(count: int, size: int, rng: np.random.Generator) -> Iterator[Tensor]:
+    """Endless batches of the numbers below `count`, shuffled anew on each pass."""
+    size = min(size, count)
+    while True:
+        yield from torch.from_numpy(rng.permutation(count)[: count - count % size]).split(size)
+
+
+def fit(
+    network: nn.Module,
+    schedule: torch.optim.lr_scheduler.LRScheduler,
+    steps: int,
+    next_loss: Callable[[], Tensor],
+    validation_loss: Callable[[], Tensor],
+) -> History:
+    """Take `steps` steps, and leave `network` at the checkpoint with the least validation loss. Step 0 counts."""
+    checkpoints = sorted({steps * part // CHECKPOINTS for part in range(CHECKPOINTS + 1)})
+    losses: list[float] = []
+    best, chosen = network.state_dict(), 0
+    for step in range(steps + 1):
+        if step > 0:
+            schedule.optimizer.zero_grad()
+            next_loss().backward()
+            schedule.optimizer.step()
+            schedule.step()
+        if step in checkpoints:
+            with torch.no_grad():
+                loss = float(validation_loss())
+            if not losses or loss < min(losses):
+                best, chosen = copy.deepcopy(network.state_dict()), step
+            losses.append(loss)
+    network.load_state_dict(best)
+    return History(checkpoints, losses, chosen)
+
+
+def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
+    """A network's weights as plain arrays, which are stored without pickle."""
+    return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}

@@ -1,0 +1,18 @@
+# The default model, with the settings that are most often changed, at their defaults.
+# Use it with: blade run --config conf/blade.yaml ...   docs/settings.md lists every setting.
+
+k: 20              # rows in each list
+known: keep        # `exclude` lists new links only
+model: blade
+seed: 0
+
+input:
+  time_zone: UTC   # where days begin
+  columns:
+    src: src
+    dst: dst
+    weight: weight # used if the input has it
+    time: time     # used if the input has it
+
+blade:
+  dimensions: 128  # memory and search time grow with this

@@ -1,0 +1,1 @@
+"""Reading users' files into DataFrames with fixed column names and types."""

@@ -1,0 +1,45 @@
+"""Finding the files behind a path that a user gave."""
+
+import hashlib
+from typing import Any
+
+from blade_jobs.errors import InputError
+from blade_jobs.storage.location import FileInfo, Location
+
+
+def find_files(path: Location) -> list[FileInfo]:
+    """The data files of a file, folder, glob or partitioned tree."""
+    found = path.matches()
+    if not found:
+        raise InputError(f"{path} does not exist.")
+    # A wildcard reaches neither markers nor the unfinished output of a writer.
+    depth = next((at for at, step in enumerate(path.lineage()) if not step.exists()), len(path.lineage()))
+    found = [match for match in found if not any(step.hidden for step in match.lineage()[depth:])]
+    try:
+        files = sorted({file for match in found for file in match.files()})
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}.") from None
+    if not files:
+        raise InputError(f"{path} is empty: it holds no data files.")
+    for folder in sorted({folder for file in files for folder in file.location.lineage()[:-1]}):
+        _refuse_table_format(folder)
+    return files
+
+
+def _refuse_table_format(folder: Location) -> None:
+    logs = {"Delta": "_delta_log", "Hudi": ".hoodie"}
+    formats = [name for name, log in logs.items() if (folder / log).exists()]
+    if (folder / "metadata").exists() and (folder / "metadata" / "*.metadata.json").matches():
+        formats.append("Iceberg")
+    if formats:
+        raise InputError(
+            f"{folder} is a {formats[0]} table, and reading its files directly would bring deleted rows back.\n"
+            "Export it to plain Parquet first."
+        )
+
+
+def fingerprint(files: list[FileInfo]) -> dict[str, Any]:
+    """Changes whenever a file is added, removed or rewritten."""
+    listing = "\n".join(f"{file.location} {file.size} {file.modified}" for file in files)
+    digest = hashlib.sha256(listing.encode(errors="surrogateescape")).hexdigest()
+    return {"files": len(files), "bytes": sum(file.size for file in files), "listing_sha256": digest}

@@ -1,0 +1,43 @@
+"""Telling whoever started a command how it is going: a spinner for a person, timestamped lines for a scheduler."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TextIO, TypeVar
+
+from rich.console import Console
+
+T = TypeVar("T")
+
+
+class Progress:
+    def __init__(self, log: Path) -> None:
+        self.log = log  # takes Spark's output and tracebacks
+        self.seconds: dict[str, float] = {}
+        self.watched = sys.stderr.isatty()
+
+    def say(self, text: str, stream: TextIO | None = None) -> None:
+        stamp = "" if self.watched else f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} "
+        for line in text.splitlines():
+            print(stamp + line, file=stream or sys.stderr, flush=True)
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        started = time.perf_counter()
+        if not self.watched:
+            self.say(f"{name}: started")
+        with Console(stderr=True).status(name) if self.watched else nullcontext():
+            yield
+        self.seconds[name] = seconds = round(time.perf_counter() - started, 1)
+        self.say(f"✓ {name:<10}{seconds:7.1f} s" if self.watched else f"{name}: done in {seconds} s")
+
+    @contextmanager
+    def starting(self, resource: AbstractContextManager[T]) -> Iterator[T]:
+        """Enter `resource` as the stage called `start`."""
+        with ExitStack() as stack:
+            with self.stage("start"):
+                entered = stack.enter_context(resource)
+            yield entered

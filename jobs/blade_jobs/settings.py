@@ -1,0 +1,165 @@
+"""Every setting of a run, and how a file and the command line combine into them."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, Self
+from zoneinfo import available_timezones
+
+import yaml
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from blade_core.config import Config
+from blade_core.models.config import BladeConfig
+from blade_jobs.errors import InputError
+from walk_gen.config import DiffusionConfig
+
+
+class Columns(Config):
+    src: str = "src"
+    """The column of the item that a link leaves."""
+    dst: str = "dst"
+    """The column of the item that a link points at."""
+    weight: str | None = "weight"
+    """The column of the link's weight, if there is one. `null` ignores it."""
+    time: str | None = "time"
+    """The column of the row's date or time, if there is one. `null` ignores it."""
+
+    @model_validator(mode="after")
+    def _ends_differ(self) -> Self:
+        if self.src == self.dst:
+            raise ValueError(f"src and dst both name the column '{self.src}'")
+        return self
+
+
+class InputSettings(Config):
+    columns: Columns = Columns()
+    time_zone: str = "UTC"
+    """The zone in which days begin, and in which times with no zone are read."""
+
+    @field_validator("time_zone")
+    @classmethod
+    def _zone_exists(cls, name: str) -> str:
+        if name != "UTC" and name not in available_timezones():
+            raise ValueError("this is no time zone; use a name such as Europe/London")
+        return name
+
+
+class SamplingSettings(Config):
+    smallest: int = Field(5, ge=1, le=1000)
+    """Neighbours sampled for the node with the most in-links."""
+    largest: int = Field(50, ge=1, le=1000)
+    """Neighbours sampled for the nodes with the fewest in-links."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.smallest > self.largest:
+            raise ValueError("smallest is above largest")
+        return self
+
+
+class RetrievalSettings(Config):
+    recall: float = Field(0.97, ge=0.95, le=1)
+    """The share of the exact top k that approximate search must find. Each run measures it."""
+    exact_below: int = Field(30_000, ge=0)
+    """Graphs with fewer nodes than this are searched exactly."""
+
+
+class Settings(Config):
+    k: int = Field(20, ge=1, le=1000)
+    """Rows in each item's list."""
+    known: Literal["keep", "exclude"] = "keep"
+    """Whether an item's existing links may appear in its list."""
+    as_of: date | None = None
+    """Only rows before this day are read. Unset: the day after the newest row, or today (UTC) with no dates."""
+    model: Literal["blade"] = "blade"
+    """The embedding model."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Decides every random choice, together with the ids."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where PyTorch runs. `auto` takes CUDA when there is one."""
+    folds: int = Field(8, ge=2, le=100)
+    """Edges are dealt into this many folds. A model learns by predicting one fold from the others."""
+    input: InputSettings = InputSettings()
+    sampling: SamplingSettings = SamplingSettings()
+    diffusion: DiffusionConfig = DiffusionConfig()
+    blade: BladeConfig = BladeConfig()
+    retrieval: RetrievalSettings = RetrievalSettings()
+
+    @property
+    def depth(self) -> int:
+        """Length of the stored candidate lists."""
+        return 2 * self.k + 10
+
+
+def setting_keys(section: type[Config] = Settings, prefix: str = "") -> list[str]:
+    """The dotted key of every setting."""
+    keys = []
+    for name, field in section.model_fields.items():
+        nested = isinstance(field.default, Config)
+        keys += setting_keys(type(field.default), f"{prefix}{name}.") if nested else [prefix + name]
+    return keys
+
+
+def load_settings(
+    file: Path | None = None, assignments: Sequence[str] = (), flags: Mapping[str, object] | None = None
+) -> Settings:
+    """Defaults, overridden by the YAML `file`, then by `key=value` assignments, then by the flags that are set."""
+    values: dict[str, Any] = _read_file(file) if file else {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes key=value, not '{assignment}'.")
+        values[key.strip()] = value.strip()
+    values |= {key: value for key, value in (flags or {}).items() if value is not None}
+
+    keys = setting_keys()
+    tree: dict[str, Any] = {}
+    for key, value in values.items():
+        if key not in keys:
+            close = [known for known in keys if known.startswith(f"{key}.") or known.endswith(f".{key}")]
+            close = close or difflib.get_close_matches(key, keys, n=1)
+            hint = f"Did you mean {close[0]}?" if close else "docs/settings.md lists them all."
+            raise InputError(f"there is no setting '{key}'.\n{hint}")
+        *sections, name = key.split(".")
+        branch = tree
+        for section in sections:
+            branch = branch.setdefault(section, {})
+        branch[name] = None if value in ("", "null", "~") else value
+    try:
+        return Settings.model_validate(tree)
+    except ValidationError as error:
+        raise InputError("\n".join(map(_describe, error.errors()))) from None
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    key, value = ".".join(map(str, problem["loc"])), problem["input"]
+    reason = problem["msg"].removeprefix("Value error, ")
+    subject = f"the settings under {key} conflict" if isinstance(value, dict) else f"{key} cannot be {value!r}"
+    return f"{subject}: {reason[0].lower()}{reason[1:]}."
+
+
+def _read_file(file: Path) -> dict[str, Any]:
+    """The file's values by dotted key. They stay text, so that a column called `no` or `007` keeps its name."""
+    try:
+        root = yaml.compose(file.read_bytes(), yaml.BaseLoader)
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"cannot read the settings in {file}: {error}") from None
+    values: dict[str, Any] = {}
+
+    def collect(node: yaml.Node, key: str) -> None:
+        where = f"{file}, line {node.start_mark.line + 1}"
+        if isinstance(node, yaml.MappingNode):
+            for name, child in node.value:
+                collect(child, f"{key}.{name.value}".lstrip("."))
+        elif not key or not isinstance(node, yaml.ScalarNode):
+            raise InputError(f"{where}: expected `key: value`.")
+        elif key in values:
+            raise InputError(f"{where}: {key} is set twice.")
+        elif node.value or not any(known.startswith(f"{key}.") for known in setting_keys()):
+            values[key] = node.value  # a section whose lines are all commented out sets nothing
+
+    if root is not None and root.value:
+        collect(root, "")
+    return values

@@ -1,0 +1,1 @@
+"""Starting Spark, and running array code in its tasks."""

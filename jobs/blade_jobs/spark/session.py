@@ -1,0 +1,96 @@
+"""One Spark session: embedded and local by default, or whatever spark-submit was asked for."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkRuntimeError
+from pyspark.java_gateway import launch_gateway
+from pyspark.sql import SparkSession
+
+from blade_jobs.errors import BladeError
+
+# Defaults give way to spark-submit's flags and spark-defaults.conf.
+DEFAULTS = {"spark.log.level": "OFF", "spark.ui.showConsoleProgress": "false"}
+LOCAL_DEFAULTS = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
+    "spark.driver.maxResultSize": "0",
+}
+# The stages' results depend on these.
+REQUIRED = {
+    "spark.sql.caseSensitive": "true",
+    "spark.sql.legacy.parquet.nanosAsLong": "true",
+    "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
+    "spark.sql.files.ignoreCorruptFiles": "false",
+    "spark.sql.files.ignoreMissingFiles": "false",
+}
+
+
+def machine_memory() -> int:
+    """Bytes of memory in this machine, or in this container if that is less."""
+    limits = [psutil.virtual_memory().total]
+    for file in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(file).read_text()))
+    return min(limits)
+
+
+def driver_megabytes(memory: int) -> int:
+    """An eighth of the machine for the JVM, which spills to disk; PyTorch and the Python workers cannot."""
+    return max(1024, memory // 8 // 2**20)
+
+
+def is_local(master: str) -> bool:
+    return master == "local" or master.startswith("local[")
+
+
+@contextmanager
+def spark_session(log: Path) -> Iterator[SparkSession]:
+    """The process's session. One that is started here is stopped on leaving, and its JVM prints to `log`."""
+    active = SparkSession.getActiveSession()
+    spark = active or _start(log)
+    for key, value in REQUIRED.items():
+        spark.conf.set(key, value)
+    try:
+        yield spark
+    finally:
+        if not active:
+            with suppress(Exception):  # a dead JVM must not hide the failure that killed it
+                spark.stop()
+
+
+def _start(log: Path) -> SparkSession:
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    SparkContext._ensure_initialized(gateway=None if submitted or SparkContext._gateway else _launch_jvm(log))
+    conf = SparkConf()
+    local = is_local(conf.get("spark.master", "local"))
+    if local:
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+    for key, value in (DEFAULTS | (LOCAL_DEFAULTS if local else {})).items():
+        conf.setIfMissing(key, value)
+    return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+def _launch_jvm(log: Path) -> object:
+    if "JAVA_HOME" not in os.environ and not shutil.which("java"):
+        raise BladeError(
+            "Spark needs Java 17 or later.\nInstall it, as with `apt-get install openjdk-17-jre-headless`."
+        )
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    conf = SparkConf(loadDefaults=False).setAppName("blade").set("spark.log.level", "WARN")
+    conf.set("spark.driver.memory", os.environ.get("SPARK_DRIVER_MEMORY", f"{driver_megabytes(machine_memory())}m"))
+    conf.set("spark.driver.defaultJavaOptions", "-XX:+UseParallelGC")
+    with log.open("ab") as file:
+        try:
+            return launch_gateway(conf, popen_kwargs={"stdout": file, "stderr": file})
+        except PySparkRuntimeError:
+            said = "\n".join(log.read_text(errors="replace").splitlines()[:3])
+            raise BladeError(f"Spark did not start. It needs Java 17 or later, and said:\n{said}") from None

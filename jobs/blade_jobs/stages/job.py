@@ -1,0 +1,57 @@
+"""What the stages of one run share."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from blade_jobs.settings import Settings
+from blade_jobs.storage.location import Location
+from blade_jobs.storage.tables import read_table
+
+Notes = dict[str, Any]
+
+BROADCAST_BYTES_PER_NODE = 400  # of heap, with room for the copies that Spark makes while it builds the table
+SCHEMAS = {
+    "ids": "node int, item_id string, key long",
+    "links": "src int, dst int, weight float, fold int",
+    "nodes": "node int, in_degree int, out_degree int, neighborhood_size int",
+    "view_nodes": "node int, in_degree int, out_degree int, neighborhood_size int",
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    spark: SparkSession
+    settings: Settings
+    work: Location  # the stages' files
+    notes: dict[str, Notes] = field(default_factory=dict)  # by finished stage
+
+    @property
+    def size(self) -> int:
+        return int(self.notes["ingest"]["nodes"])
+
+    def write(self, name: str, frame: DataFrame) -> None:
+        frame.write.parquet((self.work / name).uri)
+
+    def read(self, name: str) -> DataFrame:
+        return self.spark.read.schema(SCHEMAS[name]).parquet((self.work / name).pattern)
+
+    def columns(self, name: str, *columns: str) -> list[np.ndarray]:
+        """Columns of a stage's table, on the driver."""
+        return [np.require(column, requirements="W") for column in read_table(self.work / name, list(columns)).columns]
+
+    def lookup(self, per_node: DataFrame, size: int) -> DataFrame:
+        """Mark a table of `size` nodes to be broadcast in joins if it fits, so that no hub can skew a shuffle."""
+        context: Any = self.spark.sparkContext
+        heap = context._jvm.Runtime.getRuntime().maxMemory()
+        if not context._jsc.sc().isLocal():
+            heap = min(heap, context._jsc.sc().executorMemory() * 2**20)
+        return F.broadcast(per_node) if size * BROADCAST_BYTES_PER_NODE < heap else per_node
+
+
+def at_end(per_node: DataFrame, end: str, key: str = "node") -> DataFrame:
+    """Rename a per-node table for joining to one `end` of the edges: `key` to src, in_degree to src_in_degree."""
+    return per_node.select([F.col(name).alias(end if name == key else f"{end}_{name}") for name in per_node.columns])

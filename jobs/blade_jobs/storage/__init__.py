@@ -1,0 +1,1 @@
+"""All file access: locations, array folders, tables, and the runs under an output folder."""

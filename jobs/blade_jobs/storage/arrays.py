@@ -1,0 +1,34 @@
+"""Folders of named NumPy arrays, read by memory map and never by pickle."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from blade_jobs.storage.location import Location
+
+Arrays = Mapping[str, np.ndarray]
+
+
+def save_arrays(folder: Location, arrays: Arrays) -> None:
+    for name, array in arrays.items():
+        with (folder / f"{name}.npy").create() as file:
+            np.save(file, array, allow_pickle=False)
+
+
+def load_arrays(folder: Location) -> dict[str, np.ndarray]:
+    return {path.stem: map_array(path) for path in folder.fetch().glob("*.npy")}
+
+
+def map_array(path: Path) -> np.ndarray:
+    """Copy-on-write, since numba would compile every kernel a second time for read-only arrays."""
+    return np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
+
+
+def prefixed(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def section(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:
+    """The inverse of `prefixed`."""
+    return {name.removeprefix(f"{prefix}."): array for name, array in arrays.items() if name.startswith(f"{prefix}.")}

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Lint, types and tests. Arguments go to pytest.
+set -euo pipefail
+ROOT=$(cd "$(dirname "$(readlink -f "$0" 2>/dev/null || echo "$0")")" && pwd)
+source "$ROOT/scripts/environment.sh"
+
+cd "$ROOT"
+ruff check .
+ruff format --check .
+mypy
+pytest "$@"

@@ -1,0 +1,52 @@
+import numpy as np
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from blade_core.graph.propagation import NeighborSum, normalize_, whiten_
+from blade_core.hashing import draw, random_signs, rehash
+from tests.support import graph_of, random_pairs
+
+
+def test_degrees_count_in_out_and_mutual_links():
+    graph = graph_of([(0, 1), (1, 0), (0, 2), (3, 2)], size=5)
+    assert graph.degrees.tolist() == [[1, 2, 1], [1, 1, 1], [2, 0, 0], [0, 1, 0], [0, 0, 0]]
+
+
+def test_strengths_do_not_depend_on_the_unit_of_weight():
+    for unit in (1, 1000):
+        graph = graph_of([(0, 1), (0, 2), (0, 3)], weights=[unit, unit, 7 * unit])
+        np.testing.assert_allclose(graph.forward.weights, [1, 1, 3])
+
+
+@given(st.integers(0, 1000))
+def test_neighbor_sum_is_a_matrix_product(seed):
+    rng = np.random.default_rng(seed)
+    pairs = random_pairs(12, 30, seed)
+    weights = rng.random(len(pairs)) + 0.1
+    dense = np.zeros((12, 12))
+    dense[tuple(pairs.T)] = weights
+    rows = rng.normal(size=(12, 5)).astype(np.float32)
+    summed = NeighborSum(graph_of(pairs, 12, weights).out, torch.device("cpu"))(torch.from_numpy(rows))
+    np.testing.assert_allclose(summed, dense @ rows, atol=1e-5)
+
+
+def test_normalize_leaves_zero_rows():
+    assert torch.equal(normalize_(torch.tensor([[3.0, 4.0], [0.0, 0.0]])), torch.tensor([[0.6, 0.8], [0.0, 0.0]]))
+
+
+def test_whitening_levels_only_the_strongest_directions():
+    stretched = torch.diag(torch.tensor([8.0, 4.0, 2.0]))
+    np.testing.assert_allclose(whiten_(stretched.clone(), rank=3), np.eye(3), atol=1e-6)
+    np.testing.assert_allclose(whiten_(stretched.clone(), rank=2), np.diag([1, 1, 0.5]), atol=1e-6)
+
+
+def test_rehash_is_splitmix64():
+    assert rehash(np.zeros(1, np.uint64), 0).tolist() == [0xE220A8397B1DCDAF]
+
+
+def test_random_choices_follow_the_key_and_not_the_position():
+    keys = rehash(np.arange(500), 9)
+    assert np.array_equal(random_signs(keys, 70, 0)[::-1], random_signs(keys[::-1], 70, 0))
+    assert abs(random_signs(keys, 70, 0).mean()) < 0.02
+    assert np.array_equal(keys[draw(keys, 20, 0)], keys[::-1][draw(keys[::-1], 20, 0)])

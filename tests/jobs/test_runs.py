@@ -1,0 +1,46 @@
+import pytest
+
+from blade_jobs.errors import InputError
+from blade_jobs.storage.location import Location
+from blade_jobs.storage.runs import Run, Runs
+
+
+def stored(runs, run_id, as_of, version=1):
+    (runs.folder(run_id) / "manifest.json").write_json({"format_version": version, "run_id": run_id, "as_of": as_of})
+    return Run.open(runs.folder(run_id))
+
+
+def test_the_live_run_never_goes_back_in_time(tmp_path):
+    runs = Runs(Location(tmp_path))
+    assert runs.commit(stored(runs, "a", "2011-02-01"))
+    assert not runs.commit(stored(runs, "backfill", "2011-01-01"))
+    assert runs.live().id == "a"
+    assert runs.commit(stored(runs, "again", "2011-02-01"))
+    assert runs.live().id == (tmp_path / "current").resolve().name == "again"
+
+
+def test_the_link_is_repaired_from_the_pointer(tmp_path):
+    runs = Runs(Location(tmp_path))
+    runs.commit(stored(runs, "a", "2011-02-01"))
+    (tmp_path / "current").unlink()
+    (tmp_path / "current").symlink_to("elsewhere")
+    runs.prepare()
+    assert str((tmp_path / "current").readlink()) == "runs/a"
+
+
+def test_a_foreign_pointer_and_a_later_format_are_refused(tmp_path):
+    runs = Runs(Location(tmp_path))
+    with pytest.raises(InputError, match="later release"):
+        stored(runs, "a", "2011-02-01", version=99)
+    (tmp_path / "current.json").write_text("[]")
+    with pytest.raises(InputError, match="not written by BLADE"):
+        runs.prepare()
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    file = Location(tmp_path) / "file.json"
+    file.write_json([1])
+    with pytest.raises(ValueError, match="JSON"):
+        file.write_json([float("nan")])
+    assert file.read_json() == [1]
+    assert [path.name for path in tmp_path.iterdir()] == ["file.json"]

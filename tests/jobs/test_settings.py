@@ -1,0 +1,70 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from blade_jobs.errors import InputError
+from blade_jobs.settings import Settings, load_settings, setting_keys
+from blade_jobs.spark.session import driver_megabytes
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_flags_beat_assignments_which_beat_the_file(tmp_path):
+    file = tmp_path / "settings.yaml"
+    file.write_text("k: 1\nseed: 1\nfolds: 3\nblade:\ninput:\n  columns: {src: 007, dst: no, time: null}\n")
+    settings = load_settings(file, ["k=2", "seed=2"], {"k": 3, "seed": None})
+    assert (settings.k, settings.seed, settings.folds) == (3, 2, 3)
+    assert settings.input.columns.model_dump() == {"src": "007", "dst": "no", "weight": "weight", "time": None}
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("blade.stesp=3", "Did you mean blade.steps"),
+        ("src=a", "Did you mean input.columns.src"),
+        ("k=0", "k cannot be '0'"),
+        ("known=drop", "'keep' or 'exclude'"),
+        ("blade.gate_rate=nan", "finite"),
+        ("sampling.smallest=60", "smallest is above largest"),
+        ("as_of=01/02/2011", "as_of cannot be"),
+        ("input.time_zone=Mars", "no time zone"),
+        ("k", "key=value"),
+    ],
+)
+def test_bad_settings_are_refused_before_the_input_is_touched(cli, tmp_path, assignment, message):
+    assert message in cli("run", "--edges", "absent", "--out", tmp_path, "--set", assignment, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("k: 1\nk: 2", "line 2: k is set twice"), ("- k", "line 1"), ("k: [", "cannot read")]
+)
+def test_bad_files_are_refused(tmp_path, text, message):
+    (tmp_path / "settings.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_settings(tmp_path / "settings.yaml")
+
+
+def test_the_preset_and_the_docs_follow_the_code():
+    assert load_settings(ROOT / "conf" / "blade.yaml") == Settings()
+    documented = re.findall(r"^\| `([\w.]+)` \|", (ROOT / "docs" / "settings.md").read_text(), re.MULTILINE)
+    assert documented == setting_keys()
+
+
+def test_driver_memory_follows_the_machine():
+    assert [driver_megabytes(gigabytes * 2**30) for gigabytes in (4, 64)] == [1024, 8192]
+
+
+@pytest.mark.parametrize(
+    ("modules", "absent"),
+    [
+        ("blade_jobs.commands.cli, blade_jobs.commands.show, blade_jobs.settings", {"pyspark", "torch", "numba"}),
+        ("blade_jobs.stages.recommend, blade_core.retrieval.search", {"torch"}),
+        ("blade_jobs.pipeline, blade_jobs.stages.embed, blade_jobs.stages.recommend", {"faiss"}),
+    ],
+)
+def test_heavy_libraries_stay_where_they_belong(modules, absent):
+    command = [sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"]
+    assert not absent & set(subprocess.check_output(command, text=True).split())

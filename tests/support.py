@@ -1,0 +1,54 @@
+"""Graphs and helpers that several test files use."""
+
+from collections import defaultdict
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from blade_core.graph import Edges, Graph
+from blade_core.hashing import rehash
+
+
+def edges_of(pairs, weights=None):
+    src, dst = np.array(pairs, np.int32).reshape(-1, 2).T.copy()
+    return Edges(src, dst, np.ones(len(src), np.float32) if weights is None else np.array(weights, np.float32))
+
+
+def graph_of(pairs, size=None, weights=None):
+    size = size or int(np.max(pairs)) + 1
+    return Graph.from_edges(edges_of(pairs, weights), rehash(np.arange(size), 0))
+
+
+def distinct_pairs(src, dst):
+    return np.unique(np.stack([src, dst], axis=1)[src != dst], axis=0)
+
+
+def random_pairs(size, count, seed=0):
+    return distinct_pairs(*np.random.default_rng(seed).integers(size, size=(2, count)))
+
+
+def planted_pairs(groups=40, seed=0):
+    """Groups of 20 nodes. Within each, the first 10 link to about half of the last 10, and nothing links back."""
+    rng = np.random.default_rng(seed)
+    every = [(20 * group + u, 20 * group + v) for group in range(groups) for u in range(10) for v in range(10, 20)]
+    return np.array(every)[rng.random(len(every)) < 0.5]
+
+
+def write_edges(path, pairs, kind=None, **columns):
+    src, dst = (pa.array(ids, kind) for ids in zip(*pairs, strict=True))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table({"src": src, "dst": dst, **columns}), path)
+    return path
+
+
+def live_table(out, name="recommendations"):
+    return pq.read_table(out / "current" / name)
+
+
+def live_lists(out):
+    lists = defaultdict(list)
+    for row in live_table(out).sort_by("rank").to_pylist():
+        lists[row["item_id"]].append(row["rec_id"])
+        assert row["rank"] == len(lists[row["item_id"]])
+    return dict(lists)

@@ -1,0 +1,1 @@
+"""Initial node embeddings, made from the graph alone."""
