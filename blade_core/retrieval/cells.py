@@ -6,19 +6,35 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from blade_core.embeddings import Embeddings
 from blade_core.graph.propagation import normalize_
 from blade_core.hashing import draw
 
 POINTS_PER_CELL = 32
 ROUNDS = 6
+LOOSE_COSINE = 0.3  # hubs are the targets that score best with a typical source at this wide an angle
 ROWS_AT_ONCE = 2048
 
 
-def divide(directions: np.ndarray, keys: np.ndarray, device: torch.device) -> tuple[np.ndarray, np.ndarray]:
-    """Spherical k-means: the (cells, width) unit centres, and each node's cell.
+def divide(
+    embeddings: Embeddings, bias_columns: int, keys: np.ndarray, device: torch.device
+) -> tuple[np.ndarray, np.ndarray]:
+    """The unit centres of the cells, and each node's cell. One more cell, after these, holds the hubs.
 
-    Pass the similarity columns alone. Bias columns would gather nodes by popularity, and ruin recall.
+    Cells follow the direction of the similarity columns alone, since the bias columns would gather nodes by
+    popularity. A hub can enter a list from any direction, so every query searches their cell.
     """
+    width = embeddings.target.shape[1] - bias_columns
+    centres, cells = _spherical_k_means(embeddings.target[:, :width], keys, device)
+    sources = embeddings.source[draw(keys, 1000, salt=2)]
+    lengths = torch.linalg.vector_norm(torch.from_numpy(embeddings.target)[:, :width], dim=1).numpy()
+    reach = LOOSE_COSINE * np.linalg.norm(sources[:, :width], axis=1).mean() * lengths
+    reach += embeddings.target[:, width:] @ sources[:, width:].mean(axis=0)
+    cells[np.argsort(-reach, kind="stable")[: len(centres)]] = len(centres)
+    return centres, cells
+
+
+def _spherical_k_means(directions: np.ndarray, keys: np.ndarray, device: torch.device) -> tuple[np.ndarray, np.ndarray]:
     count = min(len(keys), math.ceil(3 * math.sqrt(len(keys))))
     everyone = torch.from_numpy(directions)
     points = normalize_(everyone[draw(keys, count * POINTS_PER_CELL, salt=2)])
@@ -31,4 +47,7 @@ def divide(directions: np.ndarray, keys: np.ndarray, device: torch.device) -> tu
 
 def _nearest(points: Tensor, centres: Tensor, device: torch.device) -> Tensor:
     centres = centres.to(device)
-    return torch.cat([(block.to(device) @ centres.T).argmax(dim=1) for block in points.split(ROWS_AT_ONCE)]).cpu()
+    cells = torch.empty(len(points), dtype=torch.int64)
+    for block, its_cells in zip(points.split(ROWS_AT_ONCE), cells.split(ROWS_AT_ONCE), strict=True):
+        its_cells.copy_((block.to(device) @ centres.T).max(dim=1).indices)
+    return cells

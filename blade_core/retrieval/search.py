@@ -10,18 +10,18 @@ from blade_core.graph import Adjacency
 from blade_core.graph.arrays import find
 from blade_core.jit import kernel
 
-FEWEST_PROBES = 8
+FEWEST_PROBES = 6
 RESULTS_AT_ONCE = 4_000_000
 ROWS_AT_ONCE = 65_536
 
 
 def build_index(target: np.ndarray, cells: np.ndarray, count: int) -> faiss.Index:
-    """An inverted index of 16-bit `target` rows, each in its given cell. `Searcher` chooses the cells to probe."""
+    """An inverted index of 8-bit `target` rows, in `count` cells and the hubs'. `Searcher` chooses among them."""
     width, metric = target.shape[1], faiss.METRIC_INNER_PRODUCT
     unused = faiss.IndexFlatIP(width)
-    unused.add(np.zeros((count, width), np.float32))
-    index = faiss.IndexIVFScalarQuantizer(unused, width, count, faiss.ScalarQuantizer.QT_fp16, metric, False)
-    index.is_trained = True
+    unused.add(np.zeros((count + 1, width), np.float32))
+    index = faiss.IndexIVFScalarQuantizer(unused, width, count + 1, faiss.ScalarQuantizer.QT_8bit, metric, False)
+    index.train(np.stack([target.min(axis=0), target.max(axis=0)]))  # learns only the range of each column
     for start in range(0, len(target), ROWS_AT_ONCE):
         rows, its_cells = target[start : start + ROWS_AT_ONCE], cells[start : start + ROWS_AT_ONCE]
         index.add_core(len(rows), faiss.swig_ptr(rows), None, faiss.swig_ptr(its_cells))
@@ -42,7 +42,7 @@ class Searcher:
         return Searcher(self.embeddings, self.excluded)
 
     def top(self, queries: np.ndarray, k: int) -> np.ndarray:
-        """(queries, k) nodes, best first. A row ends in -1 only where the graph has no more candidates."""
+        """(queries, k) nodes, roughly best first. A row ends in -1 only where the graph has no more candidates."""
         size, excluded = len(self.embeddings.target), self.excluded
         unwanted = 1 + excluded.offsets[queries + 1] - excluded.offsets[queries]
         # Ask for enough to outlast the filter. Queries that need about as many are searched together.
@@ -63,18 +63,20 @@ class Searcher:
             return faiss.knn(vectors, self.embeddings.target, depth, faiss.METRIC_INNER_PRODUCT)[1]
         # A deep search belongs to a hub, whose nearest cells are full of its known links.
         cell_size = len(self.embeddings.target) / len(self.centres)
-        self.index.nprobe = min(len(self.centres), self.probes + int(4 * depth / cell_size))
+        probes = min(len(self.centres), self.probes + int(2 * depth / cell_size))
         directions = np.ascontiguousarray(vectors[:, : self.centres.shape[1]])
-        closeness, cells = faiss.knn(directions, self.centres, self.index.nprobe, faiss.METRIC_INNER_PRODUCT)
-        return self.index.search_preassigned(vectors, depth, cells, closeness)[1]
+        nearest = faiss.knn(directions, self.centres, probes, faiss.METRIC_INNER_PRODUCT)[1]
+        cells = np.column_stack([nearest, np.full(len(vectors), len(self.centres))])
+        self.index.nprobe = probes + 1
+        return self.index.search_preassigned(vectors, depth, cells, np.zeros(cells.shape, np.float32))[1]
 
-    def calibrated(self, queries: np.ndarray, k: int, goal: float) -> tuple["Searcher", float]:
-        """The cheapest searcher whose recall of the exact top k on `queries` reaches `goal`, and that recall."""
+    def calibrated(self, queries: np.ndarray, k: int, depth: int, goal: float) -> tuple["Searcher", float]:
+        """The cheapest searcher whose top `depth` hold `goal` of the exact top k of `queries`, and its recall."""
         truth = self.exact().top(queries, k)
         probes = FEWEST_PROBES
         while self.centres is not None and probes < len(self.centres) / 4:
             searcher = replace(self, probes=probes)
-            reached = recall(self.embeddings, queries, searcher.top(queries, k), truth)
+            reached = recall(self.embeddings, queries, searcher.top(queries, depth), truth)
             if reached >= goal:
                 return searcher, reached
             probes += probes // 2
@@ -85,7 +87,8 @@ def recall(embeddings: Embeddings, queries: np.ndarray, found: np.ndarray, truth
     """The share of the `truth` lists that `found` holds. A node that ties with a list's last one is as good."""
     floor = np.where(truth >= 0, score_lists(embeddings, queries, truth), np.inf).min(axis=1, keepdims=True)
     hits = (found >= 0) & (score_lists(embeddings, queries, found) >= floor - 1e-5)
-    return float(hits.sum() / (truth >= 0).sum()) if (truth >= 0).any() else 1.0
+    wanted = (truth >= 0).sum(axis=1)
+    return float(np.minimum(hits.sum(axis=1), wanted).sum() / wanted.sum()) if wanted.any() else 1.0
 
 
 @kernel

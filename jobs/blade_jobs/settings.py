@@ -62,7 +62,7 @@ class SamplingSettings(Config):
 class RetrievalSettings(Config):
     recall: float = Field(0.97, ge=0.95, le=1)
     """The share of the exact top k that approximate search must find. Each run measures it."""
-    exact_below: int = Field(30_000, ge=0)
+    exact_below: int = Field(15_000, ge=0)
     """Graphs with fewer nodes than this are searched exactly."""
 
 

@@ -24,7 +24,7 @@ def slow_top(embeddings, pairs, query, k):
 
 
 def with_index(searcher, keys, probes):
-    centres, cells = divide(searcher.embeddings.target, keys, torch.device("cpu"))
+    centres, cells = divide(searcher.embeddings, 0, keys, torch.device("cpu"))
     index = build_index(searcher.embeddings.target, cells, len(centres))
     return replace(searcher, index=index, centres=centres, probes=probes)
 
@@ -48,7 +48,7 @@ def test_index_fills_the_lists_of_a_hub_and_of_a_zero_vector():
 def test_calibration_reaches_its_goal_on_other_queries():
     graph = graph_of(random_pairs(5000, 5000), 5000)
     searcher = with_index(Searcher(random_embeddings(5000), graph.out), graph.keys, probes=0)
-    tuned, reached = searcher.calibrated(np.arange(500), 10, goal=0.97)
+    tuned, reached = searcher.calibrated(np.arange(500), 10, 10, goal=0.97)
     others = np.arange(500, 1500)
     shared = [len(set(a) & set(b)) for a, b in zip(tuned.top(others, 10), tuned.exact().top(others, 10), strict=True)]
     assert tuned.index is not None

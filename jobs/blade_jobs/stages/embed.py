@@ -54,6 +54,6 @@ def embed(job: Job) -> Notes:
         raise BladeError("training gave embeddings that are not finite.\nLower the learning rates.")
     arrays = embeddings._asdict() | prefixed("out", graph.out._asdict()) | {"keys": keys}
     if graph.size >= settings.retrieval.exact_below:
-        arrays["centres"], arrays["cells"] = divide(embeddings.target[:, :-BIAS_COLUMNS], keys, device)
+        arrays["centres"], arrays["cells"] = divide(embeddings, BIAS_COLUMNS, keys, device)
     save_arrays(job.work / "whole", arrays)
     return {"device": device.type, "history": history and asdict(history)}

@@ -44,11 +44,11 @@ def calibrate(job: Job, shipment: Shipment) -> Notes:
     """Find how many cells a query must probe to reach the wanted recall of exact search."""
     if "cells" not in shipment.files:
         return {"search": "exact", "probes": None, "recall": 1.0}
-    k, goal = job.settings.k, job.settings.retrieval.recall
+    k, depth, goal = job.settings.k, job.settings.depth, job.settings.retrieval.recall
 
     def measure(_: Iterator[int]) -> Iterator[pa.RecordBatch]:
         queries = draw(shipment.arrays()["keys"], RECALL_QUERIES, salt=3)
-        searcher, recall = open_searcher(shipment, probes=0).calibrated(queries, k, goal)
+        searcher, recall = open_searcher(shipment, probes=0).calibrated(queries, k, depth, goal)
         yield pa.record_batch({"probes": [searcher.probes], "recall": [recall]})
 
     ((probes, recall),) = map_batches(job.spark, 1, measure, "probes long, recall double").collect()
