@@ -19,9 +19,13 @@ class Lists(NamedTuple):
     def _pick(self, slots: np.ndarray) -> "Lists":
         return Lists(*(np.take_along_axis(column, slots, axis=1) for column in self))
 
-    def best(self, depth: int) -> "Lists":
-        """Each row's first `depth` nodes by score, then by node number."""
-        return self._pick(np.lexsort((self.nodes, -self.scores, self.nodes < 0))[:, :depth])
+    @staticmethod
+    def new(nodes: np.ndarray, scores: np.ndarray, depth: int) -> "Lists":
+        """The best `depth` of each row of scored `nodes`, as links with no support. Ties go by node number."""
+        bits = scores.view(np.int32).astype(np.int64)
+        ascending = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)  # orders as the scores do
+        keys = np.where(nodes < 0, np.iinfo(np.int64).max, (-ascending << 32) + nodes)
+        return Lists(nodes, scores, np.zeros_like(scores))._pick(np.argsort(keys, axis=1)[:, :depth])
 
     def followed_by(self, others: "Lists", depth: int) -> "Lists":
         """Each row continued by its row of `others`, which must hold other nodes, up to `depth`."""

@@ -1,7 +1,7 @@
 """The optimisation loop that every network shares."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -19,6 +19,29 @@ class History:
     steps: list[int]
     validation_loss: list[float]
     chosen_step: int
+
+
+class Standardize(nn.Module):
+    """Centres and scales each column as in the `typical` rows. A `hidden` or constant column becomes 0."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, typical: Tensor, hidden: Sequence[int] = ()) -> None:
+        super().__init__()
+        deviation = typical.std(dim=0)
+        scale = (deviation > 0) / (deviation + 0.02)
+        scale[list(hidden)] = 0
+        self.register_buffer("mean", typical.mean(dim=0))
+        self.register_buffer("scale", scale)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return (rows - self.mean).mul_(self.scale)
+
+    def folded_into(self, layer: nn.Linear) -> tuple[Tensor, Tensor]:
+        """The (columns, units) weights and the bias that do this and then `layer`."""
+        weights = (layer.weight * self.scale).T
+        return weights, layer.bias - self.mean @ weights
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from blade_jobs import __version__
-from blade_jobs.errors import InputError
 from blade_jobs.inputs.edges import EdgeRows, clean_edges, edge_columns
+from blade_jobs.inputs.files import refuse_overlap
 from blade_jobs.inputs.parquet import ParquetInput, reading
 from blade_jobs.progress import Progress
 from blade_jobs.settings import Settings
@@ -55,8 +55,7 @@ def run(edges: Location, out: Location, settings: Settings, progress: Progress) 
     """Build a run under `out` and commit it. Returns it, and whether it is now the live one."""
     from blade_jobs.stages.publish import publish
 
-    if any(out.is_inside(folder) for folder in edges.matches()):
-        raise InputError(f"{out} is inside the input, so the next run would read it.\nChoose another --out.")
+    refuse_overlap(edges, out)
     source = ParquetInput.inspect(edges, edge_columns(settings.input.columns))
     runs, run_id = Runs(out), new_run_id()
     runs.prepare()

@@ -1,8 +1,9 @@
 """Every setting of a run, and how a file and the command line combine into them."""
 
 import difflib
+import re
 from collections.abc import Mapping, Sequence
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal, Self
 from zoneinfo import available_timezones
@@ -87,6 +88,21 @@ class Settings(Config):
     blade: BladeConfig = BladeConfig()
     retrieval: RetrievalSettings = RetrievalSettings()
 
+    @field_validator("as_of", mode="before")
+    @classmethod
+    def _read_day(cls, value: object) -> object:
+        if isinstance(value, str) and not re.fullmatch(r"\d{4}-\d\d-\d\d|\d{8}", value):
+            raise ValueError("write a day such as 2011-01-31")
+        return date.fromisoformat(value) if isinstance(value, str) else value
+
+    @field_validator("as_of")
+    @classmethod
+    def _not_in_future(cls, day: date | None) -> date | None:
+        # It is tomorrow somewhere 14 hours ahead of UTC.
+        if day and day > (datetime.now(UTC) + timedelta(days=1, hours=14)).date():
+            raise ValueError("it is after tomorrow, and no later run could replace one from the future")
+        return day
+
     @property
     def depth(self) -> int:
         """Length of the stored candidate lists."""
@@ -126,7 +142,7 @@ def load_settings(
         branch = tree
         for section in sections:
             branch = branch.setdefault(section, {})
-        branch[name] = None if value in ("", "null", "~") else value
+        branch[name] = None if value in ("null", "~") else value
     try:
         return Settings.model_validate(tree)
     except ValidationError as error:
@@ -158,7 +174,7 @@ def _read_file(file: Path) -> dict[str, Any]:
         elif key in values:
             raise InputError(f"{where}: {key} is set twice.")
         elif node.value or not any(known.startswith(f"{key}.") for known in setting_keys()):
-            values[key] = node.value  # a section whose lines are all commented out sets nothing
+            values[key] = node.value or None  # a section whose lines are all commented out sets nothing
 
     if root is not None and root.value:
         collect(root, "")

@@ -69,7 +69,7 @@ def test_known_links_go_by_weight_and_then_by_score():
     known = known_links(graph.out, embeddings, np.arange(2), 3)
     assert known.nodes.tolist() == [[3, 2, 4], [0, -1, -1]]
 
-    new = Lists(np.array([[7, 8], [8, 7]]), np.ones((2, 2)), np.zeros((2, 2))).best(2)
+    new = Lists.new(np.array([[7, 8, -1], [8, 7, 6]]), np.array([[-1, -2, 0], [1, 1, -1]], np.float32), 2)
     joined = known.followed_by(new, 4)
     assert joined.nodes.tolist() == [[3, 2, 4, 7], [0, 7, 8, -1]]
     assert joined.support.tolist() == [[5, 1, 1, 0], [2, 0, 0, 0]]

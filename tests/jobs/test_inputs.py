@@ -55,10 +55,11 @@ def test_mixed_id_types_widen():
 def test_a_tree_of_unlike_files_reads_as_one_table(read, tmp_path):
     root = tmp_path / "my [odd] 100% tree"
     write_edges(root / "day=1" / "a.parquet", [(1, 2)], pa.int32(), seen=pa.array([1], pa.timestamp("ns")))
-    write_edges(root / "2011" / "01" / "b.parquet", [(2, 2**40)])
+    write_edges(root / "2011" / "01" / "b[1] 10:00.parquet", [(2, 2**40)])
     pq.write_table(pa.table({"DST": pa.array(["x"]).dictionary_encode(), "Src": [3]}), root / "c")
     write_edges(root / "_temporary" / "d.parquet", [(8, 9)])
     (root / "_SUCCESS").touch()
+    (root / "latest").symlink_to("2011")
     expected = [("1", "2", 1), ("2", str(2**40), 1), ("3", "x", 1)]
     assert read(root)[0] == expected
     assert read(tmp_path / "*" / "**" / "*.parquet")[0] == expected[:2]
@@ -95,6 +96,8 @@ def test_dropped_rows_are_counted_by_kind(read, tmp_path):
         (["2011-01-31 20:00:00"], "2011-02-01"),
         (["2011-01-31T20:00:00Z"], "2011-02-02"),
         ([20110131], "2011-02-01"),
+        ([201101312000], "2011-02-01"),
+        (["20110131200000"], "2011-02-01"),
         ([1296504000], "2011-02-02"),
         ([1296504000000.0], "2011-02-02"),
     ],
@@ -114,6 +117,7 @@ def test_times_fall_on_the_day_of_the_time_zone(read, tmp_path, time, as_of):
         ({"weight": [float("inf")]}, [], "weight is not a number.*'Infinity'"),
         ({"weight": [[1]]}, [], "which is no number"),
         ({"time": ["soon"]}, [], "time is not a date.*'soon'"),
+        *(({"time": [time]}, [], "time is not a date") for time in (202401, "2019", 20240231, "10:30:00", 7)),
         ({}, ["input.columns.weight=orders"], "no column 'orders'"),
     ],
 )

@@ -150,7 +150,8 @@ def test_a_failed_run_leaves_the_live_one(blade, shop, tmp_path, monkeypatch):
 
 def test_output_inside_the_input_is_refused(cli, tmp_path):
     write_edges(tmp_path / "e.parquet", [(1, 2)])
-    assert "inside the input" in cli("run", "--edges", tmp_path, "--out", tmp_path / "out", status=2).stderr
+    for edges in (tmp_path, tmp_path / "**" / "*.parquet"):
+        assert "inside the input" in cli("run", "--edges", edges, "--out", tmp_path / "out", status=2).stderr
 
 
 def test_show(cli, shop, tmp_path):

@@ -28,6 +28,16 @@ def test_the_link_is_repaired_from_the_pointer(tmp_path):
     assert str((tmp_path / "current").readlink()) == "runs/a"
 
 
+def test_a_copied_link_is_refused_and_kept(tmp_path):
+    runs = Runs(Location(tmp_path))
+    runs.commit(stored(runs, "a", "2011-02-01"))
+    (tmp_path / "current").unlink()
+    (tmp_path / "current").mkdir()
+    with pytest.raises(InputError, match="would go stale"):
+        runs.prepare()
+    assert (tmp_path / "current").is_dir()
+
+
 def test_a_foreign_pointer_and_a_later_format_are_refused(tmp_path):
     runs = Runs(Location(tmp_path))
     with pytest.raises(InputError, match="later release"):

@@ -30,6 +30,8 @@ def test_flags_beat_assignments_which_beat_the_file(tmp_path):
         ("blade.gate_rate=nan", "finite"),
         ("sampling.smallest=60", "smallest is above largest"),
         ("as_of=01/02/2011", "as_of cannot be"),
+        ("as_of=", "write a day such as"),
+        ("as_of=2999-01-01", "after tomorrow"),
         ("input.time_zone=Mars", "no time zone"),
         ("k", "key=value"),
     ],
@@ -49,8 +51,10 @@ def test_bad_files_are_refused(tmp_path, text, message):
 
 def test_the_preset_and_the_docs_follow_the_code():
     assert load_settings(ROOT / "conf" / "blade.yaml") == Settings()
-    documented = re.findall(r"^\| `([\w.]+)` \|", (ROOT / "docs" / "settings.md").read_text(), re.MULTILINE)
-    assert documented == setting_keys()
+    documented = dict(re.findall(r"\n\| `([\w.]+)` \| (\S+)", (ROOT / "docs" / "settings.md").read_text()))
+    assert list(documented) == setting_keys()
+    defaults = [f"{key}={value.strip('`')}" for key, value in documented.items() if value != "unset"]
+    assert load_settings(assignments=defaults) == Settings()
 
 
 def test_driver_memory_follows_the_machine():

@@ -16,11 +16,14 @@ def find_files(path: Location) -> list[FileInfo]:
     depth = next((at for at, step in enumerate(path.lineage()) if not step.exists()), len(path.lineage()))
     found = [match for match in found if not any(step.hidden for step in match.lineage()[depth:])]
     try:
-        files = sorted({file for match in found for file in match.files()})
+        listed = sorted((file for match in found for file in match.files()), reverse=True)
+        files = sorted({file.location.resolved(): file for file in listed}.values())  # once, whatever links lead to it
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}.") from None
     if not files:
         raise InputError(f"{path} is empty: it holds no data files.")
+    if files[0].location.hidden:
+        raise InputError(f"Spark skips files whose names start with _ or a dot, as {path} does.\nRename it.")
     for folder in sorted({folder for file in files for folder in file.location.lineage()[:-1]}):
         _refuse_table_format(folder)
     return files
@@ -36,6 +39,13 @@ def _refuse_table_format(folder: Location) -> None:
             f"{folder} is a {formats[0]} table, and reading its files directly would bring deleted rows back.\n"
             "Export it to plain Parquet first."
         )
+
+
+def refuse_overlap(path: Location, out: Location) -> None:
+    """Output among the input would be read as input the next time."""
+    reached = path.matches() + ((path.lineage()[-2].matches()) if "**" in str(path) else [])
+    if any(out.is_inside(folder) for folder in reached):
+        raise InputError(f"{out} is inside the input, so the next run would read it.\nWrite somewhere else.")
 
 
 def fingerprint(files: list[FileInfo]) -> dict[str, Any]:

@@ -30,6 +30,13 @@ from blade_jobs.inputs.table import InputTable, Wanted
 from blade_jobs.storage.location import Location
 
 UNSIGNED = {8: T.ShortType(), 16: T.IntegerType(), 32: T.LongType(), 64: T.DecimalType(20, 0)}
+READ_OPTIONS = {
+    "parquet.page.verify-checksum.enabled": "true",
+    # Hadoop's usual local file system looks for a checksum file, which fails when the name holds a colon.
+    "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+    "fs.file.impl.disable.cache": "true",
+    "__globPaths__": "false",  # the names are exact
+}
 
 
 class Found(NamedTuple):
@@ -148,9 +155,9 @@ def _check_type(column: Wanted, name: str, kind: pa.DataType | None, file: Locat
 def _read_group(spark: SparkSession, layout: Layout, files: list[Location]) -> DataFrame:
     fields = {found.name: _spark_type(found.kind) for found in layout.columns if found.kind != pa.null()}
     reader = spark.read.schema(T.StructType([T.StructField(name, kind) for name, kind in fields.items()]))
-    reader = reader.option("parquet.page.verify-checksum.enabled", "true")
+    reader = reader.options(**READ_OPTIONS)
     reader = reader.option("basePath", layout.root.uri) if layout.root else reader.option("recursiveFileLookup", "true")
-    rows = reader.parquet(*(file.pattern for file in files))
+    rows = reader.parquet(*(file.uri for file in files))
     return rows.select([_value(found).alias(found.wanted.role) for found in layout.columns])
 
 

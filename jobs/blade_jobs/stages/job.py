@@ -37,7 +37,7 @@ class Job:
         frame.write.parquet((self.work / name).uri)
 
     def read(self, name: str) -> DataFrame:
-        return self.spark.read.schema(SCHEMAS[name]).parquet((self.work / name).pattern)
+        return self.spark.read.schema(SCHEMAS[name]).option("__globPaths__", "false").parquet((self.work / name).uri)
 
     def columns(self, name: str, *columns: str) -> list[np.ndarray]:
         """Columns of a stage's table, on the driver."""

@@ -49,13 +49,8 @@ class Location:
 
     @property
     def uri(self) -> str:
-        """The name that Spark writes to."""
+        """The name that Spark knows it by."""
         return f"file://{self.path}"
-
-    @property
-    def pattern(self) -> str:
-        """The name that Spark reads from, where wildcards must be escaped."""
-        return re.sub(r"([\\*?\[\]{}])", r"\\\1", self.uri)
 
     def lineage(self) -> list["Location"]:
         """The folders that lead here from the root, then this location."""
@@ -64,8 +59,12 @@ class Location:
     def exists(self) -> bool:
         return self.path.exists()
 
+    def resolved(self) -> "Location":
+        """With symbolic links followed."""
+        return Location(self.path.resolve())
+
     def is_inside(self, folder: "Location") -> bool:
-        return self.path.resolve().is_relative_to(folder.path.resolve())
+        return folder.resolved() in self.resolved().lineage()
 
     def matches(self) -> list["Location"]:
         """This location if it exists, or else whatever its wildcards match."""
@@ -135,11 +134,12 @@ class Location:
         shutil.rmtree(self.path, ignore_errors=True)
 
     def link_to(self, target: "Location") -> None:
-        """Make this a relative symbolic link, in one step. A real file or folder of this name is left alone."""
-        if self.path.is_symlink() or not self.exists():
-            draft = self._draft()
-            draft.symlink_to(target.path.relative_to(self.path.parent))
-            draft.replace(self.path)
+        """Make this a relative symbolic link, in one step."""
+        if self.exists() and not self.path.is_symlink():
+            raise InputError(f"{self} should be a link to the live run, but is a copy that would go stale.\nRemove it.")
+        draft = self._draft()
+        draft.symlink_to(target.path.relative_to(self.path.parent))
+        draft.replace(self.path)
 
     @contextmanager
     def lock(self) -> Iterator[None]:
