@@ -35,16 +35,20 @@ def open_job(settings: Settings, work: Location, progress: Progress) -> Iterator
 
 
 def build(job: Job, read_edges: Callable[[], EdgeRows], progress: Progress) -> None:
-    """Run the stages that lead from edges to candidate lists."""
+    """Run the stages that lead from edges to trained models."""
     from blade_jobs.stages.embed import embed
-    from blade_jobs.stages.recommend import recommend
+    from blade_jobs.stages.examples import examples
+    from blade_jobs.stages.rank import rank
+    from blade_jobs.stages.search import search
 
     stages: dict[str, Callable[[Job], Notes]] = {
         "ingest": lambda job: ingest(job, read_edges()),
         "graph": graph,
         "sample": sample,
         "embed": embed,
-        "recommend": recommend,
+        "search": search,
+        "examples": examples,
+        "rank": rank,
     }
     for name, stage in stages.items():
         with progress.stage(name):
@@ -54,6 +58,7 @@ def build(job: Job, read_edges: Callable[[], EdgeRows], progress: Progress) -> N
 def run(edges: Location, out: Location, settings: Settings, progress: Progress) -> tuple[Run, bool]:
     """Build a run under `out` and commit it. Returns it, and whether it is now the live one."""
     from blade_jobs.stages.publish import publish
+    from blade_jobs.stages.recommend import recommend
 
     refuse_overlap(edges, out)
     source = ParquetInput.inspect(edges, edge_columns(settings.input.columns))
@@ -61,8 +66,10 @@ def run(edges: Location, out: Location, settings: Settings, progress: Progress) 
     runs.prepare()
     folder = runs.folder(run_id)
     try:
-        with open_job(settings, runs.work(run_id), progress) as job, reading(source.name):
+        with open_job(settings, runs.work(run_id), progress) as job, reading():
             build(job, lambda: clean_edges(source.read(job.spark), settings), progress)
+            with progress.stage("recommend"):
+                job.notes["recommend"] = recommend(job)
             with progress.stage("publish"):
                 job.notes["publish"] = publish(job, folder)
                 folder.sync()
@@ -94,6 +101,7 @@ def _manifest(job: Job, run_id: str, progress: Progress) -> dict[str, Any]:
             "sampled_neighbors": job.notes["sample"]["rows"],
             "recommendations": published["rows"],
         },
-        "metrics": {"embedding": job.notes["embed"], "retrieval": job.notes["recommend"]},
+        "metrics": {"embedding": job.notes["embed"], "retrieval": job.notes["search"]} | job.notes["rank"],
+        "lists": job.notes["recommend"],
         "stage_seconds": progress.seconds,
     }

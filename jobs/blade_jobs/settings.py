@@ -13,6 +13,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 
 from blade_core.config import Config
 from blade_core.models.config import BladeConfig
+from blade_core.ranking.config import RankerConfig
 from blade_jobs.errors import InputError
 from walk_gen.config import DiffusionConfig
 
@@ -80,13 +81,14 @@ class Settings(Config):
     """Decides every random choice, together with the ids."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where PyTorch runs. `auto` takes CUDA when there is one."""
-    folds: int = Field(8, ge=2, le=100)
+    folds: int = Field(8, ge=3, le=100)
     """Edges are dealt into this many folds. A model learns by predicting one fold from the others."""
     input: InputSettings = InputSettings()
     sampling: SamplingSettings = SamplingSettings()
     diffusion: DiffusionConfig = DiffusionConfig()
     blade: BladeConfig = BladeConfig()
     retrieval: RetrievalSettings = RetrievalSettings()
+    ranker: RankerConfig = RankerConfig()
 
     @field_validator("as_of", mode="before")
     @classmethod

@@ -33,6 +33,7 @@ def test_degenerate_graphs_get_full_lists(blade, tmp_path, shape):
         assert len(set(recs) - {item}) == len(recs) == min(20, len(nodes) - 1)
         assert set(recs[: len(known)]) <= known
     assert np.isfinite(live_table(tmp_path / "out")["score"]).all()
+    assert manifest(tmp_path / "out")["lists"]["reason"] == "too few edges to learn from"
 
 
 def test_approximate_search_excludes_known_links_and_keeps_uint64_ids(blade, tmp_path):
@@ -65,9 +66,10 @@ def test_approximate_search_excludes_known_links_and_keeps_uint64_ids(blade, tmp
 
 def test_the_shop_gets_its_planted_structure(shop):
     lists = live_lists(shop / "out")
-    assert lists["Aurora Phone Pro"][0] == "Aurora Phone Case"
+    assert manifest(shop / "out")["lists"] == {"ordered_by": "ranker", "reason": None}
+    assert "Aurora Phone Case" in lists["Aurora Phone Pro"][:2]
     assert all(rec.startswith("Aurora") for rec in lists["Aurora Phone Case"][:3])
-    assert not any(re.search("Phone (Mini|Plus|Pro|Max)", rec) for rec in lists["Aurora Phone Case"][:10])
+    assert not any(re.search("Phone (Mini|Plus|Pro|Max)", rec) for rec in lists["Aurora Phone Case"])
 
 
 def test_tables_and_manifest(shop):

@@ -65,8 +65,8 @@ def test_driver_memory_follows_the_machine():
     ("modules", "absent"),
     [
         ("blade_jobs.commands.cli, blade_jobs.commands.show, blade_jobs.settings", {"pyspark", "torch", "numba"}),
-        ("blade_jobs.stages.recommend, blade_core.retrieval.search", {"torch"}),
-        ("blade_jobs.pipeline, blade_jobs.stages.embed, blade_jobs.stages.recommend", {"faiss"}),
+        ("blade_jobs.stages.recommend, blade_jobs.stages.examples, blade_core.retrieval.search", {"torch"}),
+        ("blade_jobs.pipeline, blade_jobs.evaluation.evaluate, blade_jobs.scoring", {"faiss"}),
     ],
 )
 def test_heavy_libraries_stay_where_they_belong(modules, absent):

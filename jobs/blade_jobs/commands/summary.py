@@ -17,6 +17,10 @@ def summarize(run: Run, live: bool) -> str:
     if dropped := describe_dropped(counts["dropped"]):
         lines.append(f"  dropped  {dropped}")
     search = "exact search" if retrieval["search"] == "exact" else f"search recall {retrieval['recall']:.3f}"
-    lines.append(f"  lists    {counts['recommendations']:,} rows, {search}")
+    lines.append(
+        f"  lists    {counts['recommendations']:,} rows, ordered by {run.manifest['lists']['ordered_by']}, {search}"
+    )
+    if reason := run.manifest["lists"]["reason"]:
+        lines.append(f"           ({reason})")
     lines.append(f"  table    {run.folder / 'recommendations'}")
     return "\n".join(lines)

@@ -91,7 +91,7 @@ class ParquetInput:
 
 
 @contextmanager
-def reading(name: str) -> Iterator[None]:
+def reading() -> Iterator[None]:
     """Report damage that lies behind a sound footer, which shows only when Spark reads the rows."""
     try:
         yield
@@ -99,7 +99,7 @@ def reading(name: str) -> Iterator[None]:
         damaged = re.search(r"Encountered error while reading file (?:file://)?(\S+?)\.\s", str(error))
         if not damaged or "OutOfMemoryError" in str(error):
             raise
-        raise InputError(f"{unquote(damaged[1])} is corrupt, or changed while {name} was being read.") from error
+        raise InputError(f"{unquote(damaged[1])} is corrupt, or changed while it was being read.") from error
 
 
 def _layout(file: Location, wanted: Sequence[Wanted]) -> Layout | None:

@@ -17,11 +17,13 @@ class Wanted:
     name: str  # its name in the user's table, in any letter case
     kind: Literal["id", "number", "time"]
     required: bool = True
+    alias: str | None = None  # another name, taken if the first is absent
 
     def find(self, names: Sequence[str], table: object) -> str | None:
         """This column's spelling among the `names` of `table`."""
         found = [name for name in names if name == self.name]
         found = found or [name for name in names if name.strip().casefold() == self.name.casefold()]
+        found = found or [name for name in names if name.strip().casefold() == self.alias]
         if len(found) > 1:
             raise InputError(f"{table} has {len(found)} columns called '{self.name}'.\nRename all but one.")
         if not found and self.required:

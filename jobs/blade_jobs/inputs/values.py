@@ -37,7 +37,9 @@ def parse_time(rows: DataFrame, name: str) -> Column:
 def _from_number(number: Column) -> Column:
     """Each spelling has a range of its own. Other numbers, such as a year or a counter, are no time."""
     readings = [
-        F.try_to_timestamp(F.when(number.between(1900 * scale, 3000 * scale), number).cast("long").cast("string"), F.lit(form))
+        F.try_to_timestamp(
+            F.when(number.between(1900 * scale, 3000 * scale), number).cast("long").cast("string"), F.lit(form)
+        )
         for scale, form in DIGIT_FORMS.items()
     ]
     for per_second in (1, 1e3, 1e6, 1e9):

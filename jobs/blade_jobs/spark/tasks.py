@@ -32,9 +32,9 @@ class Shipment:
         return {name: map_array(self.path(name)) for name in self.files}
 
 
-def ship(spark: SparkSession, *folders: Location) -> Shipment:
-    """Make the arrays in `folders` reachable from the executors."""
-    paths = {path.stem: path for folder in folders for path in folder.fetch().glob("*.npy")}
+def ship(spark: SparkSession, folder: Location) -> Shipment:
+    """Make the arrays in `folder` reachable from the executors."""
+    paths = {path.stem: path for path in folder.fetch().glob("*.npy")}
     if is_local(spark.sparkContext.master or ""):
         return Shipment({name: str(path) for name, path in paths.items()})
     # Spark keeps added files in one flat folder, so each goes by a link with a name of its own.

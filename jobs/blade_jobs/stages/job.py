@@ -8,6 +8,8 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from blade_jobs.settings import Settings
+from blade_jobs.spark.tasks import Shipment, ship
+from blade_jobs.storage.arrays import Arrays, load_arrays
 from blade_jobs.storage.location import Location
 from blade_jobs.storage.tables import read_table
 
@@ -28,6 +30,7 @@ class Job:
     settings: Settings
     work: Location  # the stages' files
     notes: dict[str, Notes] = field(default_factory=dict)  # by finished stage
+    shipments: dict[str, Shipment] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
@@ -35,6 +38,14 @@ class Job:
 
     def write(self, name: str, frame: DataFrame) -> None:
         frame.write.parquet((self.work / name).uri)
+
+    def arrays(self, name: str) -> Arrays:
+        return load_arrays(self.work / name)
+
+    def ship(self, name: str) -> Shipment:
+        if name not in self.shipments:
+            self.shipments[name] = ship(self.spark, self.work / name)
+        return self.shipments[name]
 
     def read(self, name: str) -> DataFrame:
         return self.spark.read.schema(SCHEMAS[name]).option("__globPaths__", "false").parquet((self.work / name).uri)

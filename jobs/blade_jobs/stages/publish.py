@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from blade_jobs.errors import BladeError
 from blade_jobs.inputs.ids import typed_ids
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.storage.arrays import load_arrays
+from blade_jobs.stages.views import WHOLE, embeddings_in
 from blade_jobs.storage.location import Location
 from blade_jobs.storage.tables import list_column, part, read_batches, read_table, table_writer, write_table
 
@@ -60,7 +60,7 @@ def publish(job: Job, folder: Location) -> Notes:
     text = read_table(job.work / "ids").sort_by("node")["item_id"].combine_chunks()
     ids = typed_ids(text, job.notes["ingest"]["id_type"])
     as_of, k = date.fromisoformat(job.notes["ingest"]["as_of"]), job.settings.k
-    arrays = load_arrays(job.work / "whole")
+    arrays = embeddings_in(job.arrays(WHOLE))._asdict()
 
     def write_recommendations(number: int, file: Location) -> int:
         count = 0

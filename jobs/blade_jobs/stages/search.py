@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 from filelock import FileLock
 
-from blade_core.embeddings import Embeddings
 from blade_core.graph import Adjacency
 from blade_core.hashing import draw
 from blade_jobs.spark.tasks import Shipment, map_batches
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.storage.arrays import section
+from blade_jobs.stages.views import WHOLE, embeddings_in, graph_in
 
 if TYPE_CHECKING:
     from blade_core.retrieval.search import Searcher
@@ -20,28 +19,30 @@ if TYPE_CHECKING:
 RECALL_QUERIES = 1000
 
 
-def open_searcher(shipment: Shipment, probes: int | None) -> "Searcher":
-    """In a task: a searcher for new links, exact if `probes` is None. One index serves all tasks on a machine."""
+def open_searcher(shipment: Shipment, probes: int | None, new_only: bool = True) -> "Searcher":
+    """In a task: a searcher, exact if `probes` is None. One index serves all tasks on a machine."""
     import faiss
 
     from blade_core.retrieval.search import Searcher, build_index
 
     arrays = shipment.arrays()
-    searcher = Searcher(Embeddings(arrays["source"], arrays["target"]), Adjacency(**section("out", arrays)))
+    embeddings, graph = embeddings_in(arrays), graph_in(arrays)
+    searcher = Searcher(embeddings, graph.out if new_only else Adjacency.empty(graph.size))
     if probes is None:
         return searcher
     file = shipment.path("cells").with_suffix(".faiss")
     with FileLock(file.with_suffix(".lock")):
         if not file.exists():
             draft = file.with_suffix(".draft")
-            faiss.write_index(build_index(arrays["target"], arrays["cells"], len(arrays["centres"])), str(draft))
+            faiss.write_index(build_index(embeddings.target, arrays["cells"], len(arrays["centres"])), str(draft))
             draft.replace(file)
     index = faiss.read_index(str(file), faiss.IO_FLAG_MMAP_IFC)
     return replace(searcher, index=index, centres=arrays["centres"], probes=probes)
 
 
-def calibrate(job: Job, shipment: Shipment) -> Notes:
+def search(job: Job) -> Notes:
     """Find how many cells a query must probe to reach the wanted recall of exact search."""
+    shipment = job.ship(WHOLE)
     if "cells" not in shipment.files:
         return {"search": "exact", "probes": None, "recall": 1.0}
     k, depth, goal = job.settings.k, job.settings.depth, job.settings.retrieval.recall

@@ -1,5 +1,6 @@
 """Folders of named NumPy arrays, read by memory map and never by pickle."""
 
+import io
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -32,3 +33,13 @@ def prefixed(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:
 def section(prefix: str, arrays: Arrays) -> dict[str, np.ndarray]:
     """The inverse of `prefixed`."""
     return {name.removeprefix(f"{prefix}."): array for name, array in arrays.items() if name.startswith(f"{prefix}.")}
+
+
+def to_bytes(array: np.ndarray) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def from_bytes(data: bytes) -> np.ndarray:
+    return np.load(io.BytesIO(data), allow_pickle=False)

@@ -59,6 +59,9 @@ class Location:
     def exists(self) -> bool:
         return self.path.exists()
 
+    def is_folder(self) -> bool:
+        return self.path.is_dir()
+
     def resolved(self) -> "Location":
         """With symbolic links followed."""
         return Location(self.path.resolve())

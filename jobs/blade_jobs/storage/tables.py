@@ -45,3 +45,8 @@ def list_column(matrix: np.ndarray, present: np.ndarray | None = None) -> pa.Lis
 
 def count_rows(folder: Location) -> int:
     return sum(pq.read_metadata(file.location.fetch()).num_rows for file in folder.files())
+
+
+def matrix_of(column: pa.ChunkedArray) -> np.ndarray:
+    """The inverse of `list_column`, for lists of one length."""
+    return np.concatenate([chunk.flatten().to_numpy() for chunk in column.chunks]).reshape(len(column), -1)

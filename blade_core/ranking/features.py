@@ -1,0 +1,174 @@
+"""Each query's candidates, and the features of each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from blade_core.embeddings import Embeddings, dot
+from blade_core.graph import Adjacency
+from blade_core.graph.arrays import find
+from blade_core.jit import kernel
+from blade_core.ranking import paths
+from blade_core.ranking.config import FeatureGroup
+from blade_core.ranking.links import FAN_OUT, IN
+from blade_core.ranking.paths import SUMS, Walk, clear, order_slots, sum_paths
+from blade_core.ranking.view import DEGREE_COLUMNS, PROFILE_COLUMNS, View
+from blade_core.selection import largest
+
+BY_PATHS = 100
+BY_EMBEDDING = 50
+COARSE_RANK = 16
+
+# These sums also appear as a share of the query's best, and that best describes the query.
+SHARED = (paths.TWO_STEP, paths.TARGETS_OUT, paths.CLOSEST_OUT, paths.CLOSEST_IN, paths.VOTE_SUM, paths.VOTE_SQUARES)
+
+# A candidate's columns start with the fourth roots of the path sums.
+SHARES = SUMS
+PLACE = SHARES + len(SHARED)  # in the order by paths
+SCORE, SCORE_GAP = PLACE + 1, PLACE + 2  # the embedding score, and how far it is below the query's best
+COARSE, FINE, COARSE_SHARE, FINE_SHARE, FINE_REVERSE, COSINE, SOURCE_COSINE, TARGET_COSINE = range(
+    PLACE + 3, PLACE + 11
+)
+PROFILE = TARGET_COSINE + 1
+CANDIDATE_COLUMNS = PROFILE + PROFILE_COLUMNS
+
+# A query's columns start with the fourth roots of the mean path sums of its own links: what a link looks like here.
+BESTS = SUMS
+QUERY_PROFILE = BESTS + len(SHARED)
+QUERY_COLUMNS = QUERY_PROFILE + PROFILE_COLUMNS
+
+
+class Candidates(NamedTuple):
+    nodes: np.ndarray  # (queries, width) int32, padded at the end with -1
+    features: np.ndarray  # (candidates, CANDIDATE_COLUMNS): a row for each node that is not padding, in order
+    query_features: np.ndarray  # (queries, QUERY_COLUMNS)
+
+
+def columns_of(group: FeatureGroup) -> tuple[list[int], list[int]]:
+    """A feature group's candidate columns and query columns."""
+    if group in ("two_step", "three_step"):
+        sums = range(paths.REVERSE) if group == "two_step" else range(paths.TARGETS_OUT, paths.ORDER)
+        shared = [place for place, column in enumerate(SHARED) if column in sums]
+        return [*sums, *(SHARES + at for at in shared), paths.ORDER, PLACE], [*sums, *(BESTS + at for at in shared)]
+    if group == "neighborhood":
+        around = range(DEGREE_COLUMNS, PROFILE_COLUMNS)
+        return [PROFILE + at for at in around], [*range(SUMS), *(QUERY_PROFILE + at for at in around)]
+    return ([SCORE, SCORE_GAP] if group == "embedding" else list(range(COARSE, PROFILE))), []
+
+
+@kernel
+def describe(view: View, queries: np.ndarray, nearest: np.ndarray, excluded: Adjacency, walk: Walk) -> Candidates:
+    """The best nodes by paths, the `nearest` by embedding and the most popular, without the `excluded` links."""
+    width = BY_PATHS + nearest.shape[1] + len(view.popular)
+    nodes = np.full((len(queries), width), -1, np.int32)
+    features = np.empty((len(queries) * width, CANDIDATE_COLUMNS), np.float32)
+    query_features = np.zeros((len(queries), QUERY_COLUMNS), np.float32)
+    best, total = np.empty(SUMS, np.float32), 0
+    for row, query in enumerate(queries):
+        used, known = sum_paths(view.links, query, walk)
+        start = known if excluded.offsets[query + 1] > excluded.offsets[query] else 1
+        by_paths = walk.nodes[largest(order_slots(walk, start, used, best), BY_PATHS)]
+        count = _choose(query, (by_paths, nearest[row], view.popular), excluded, nodes[row])
+        chosen, its_features = nodes[row, :count], features[total : total + count]
+        _path_features(view, query, chosen, walk, best, its_features)
+        _embedding_features(view.embeddings, query, chosen, its_features)
+        _low_rank_features(view.factors, query, chosen, its_features)
+        _query_features(view, query, walk, known, best, query_features[row])
+        clear(walk, used)
+        total += count
+    return Candidates(nodes, features[:total], query_features)
+
+
+@kernel
+def _choose(query: int, sources: tuple[np.ndarray, ...], excluded: Adjacency, chosen: np.ndarray) -> int:
+    """Write the distinct, allowed nodes of `sources` into `chosen`, and count them."""
+    count = 0
+    for source in sources:
+        earlier = count
+        for node in source:
+            repeats = 0
+            for place in range(earlier):
+                repeats += chosen[place] == node
+            if node >= 0 and node != query and repeats == 0 and find(excluded, query, node) < 0:
+                chosen[count] = node
+                count += 1
+    return count
+
+
+@kernel
+def _squash(value: np.float32) -> np.float32:
+    """Evens out a heavy tail as a logarithm would, but needs no scale and is cheaper."""
+    return np.sqrt(np.sqrt(value))
+
+
+@kernel
+def _path_features(
+    view: View, query: int, chosen: np.ndarray, walk: Walk, best: np.ndarray, features: np.ndarray
+) -> None:
+    sums, profiles = walk.sums, view.profiles
+    sums[0] = 0  # stands in for the nodes that no path reached
+    capped = view.links.damping[query, IN] ** -2 > FAN_OUT
+    for place, node in enumerate(chosen):
+        slot = max(walk.slots[node], 0)
+        for column in range(SUMS):
+            features[place, column] = _squash(sums[slot, column])
+        for at, column in enumerate(SHARED):
+            features[place, SHARES + at] = sums[slot, column] / best[column]
+        features[place, PLACE] = _squash(np.float32(min(place, BY_PATHS) if slot else 2 * BY_PATHS))
+        for column in range(PROFILE_COLUMNS):
+            features[place, PROFILE + column] = profiles[node, column]
+        if capped and sums[slot, paths.REVERSE] == 0 and find(view.out, node, query) >= 0:
+            features[place, paths.REVERSE] = 1
+
+
+@kernel
+def _embedding_features(embeddings: Embeddings, query: int, chosen: np.ndarray, features: np.ndarray) -> None:
+    source, best = embeddings.source[query], np.float32(-1e30)
+    for place, node in enumerate(chosen):
+        features[place, SCORE] = dot(source, embeddings.target[node])
+        best = max(best, features[place, SCORE])
+    for place in range(len(chosen)):
+        features[place, SCORE_GAP] = min(best - features[place, SCORE], 15)
+
+
+@kernel
+def _low_rank_features(factors: Embeddings, query: int, chosen: np.ndarray, features: np.ndarray) -> None:
+    features[:, COARSE:PROFILE] = 0
+    if factors.source.shape[1] == 0:
+        return
+    source, target = factors.source[query], factors.target[query]
+    source_length, target_length = _length(source), _length(target)
+    coarse_best = fine_best = np.float32(1e-3)
+    for place, node in enumerate(chosen):
+        its_source, its_target = factors.source[node], factors.target[node]
+        coarse, fine = dot(source[:COARSE_RANK], its_target[:COARSE_RANK]), dot(source, its_target)
+        coarse_best, fine_best = max(coarse_best, np.float32(abs(coarse))), max(fine_best, np.float32(abs(fine)))
+        its_length = _length(its_target)
+        features[place, COARSE], features[place, FINE] = coarse, fine
+        features[place, FINE_REVERSE] = dot(its_source, target)
+        features[place, COSINE] = fine / (source_length * its_length)
+        features[place, SOURCE_COSINE] = dot(source, its_source) / (source_length * _length(its_source))
+        features[place, TARGET_COSINE] = dot(target, its_target) / (target_length * its_length)
+    for place in range(len(chosen)):
+        features[place, COARSE_SHARE] = features[place, COARSE] / coarse_best
+        features[place, FINE_SHARE] = features[place, FINE] / fine_best
+        for column in (COARSE, FINE, FINE_REVERSE):
+            features[place, column] = np.copysign(np.sqrt(abs(features[place, column])), features[place, column])
+
+
+@kernel
+def _length(vector: np.ndarray) -> float:
+    return np.sqrt(dot(vector, vector)) + np.float32(1e-6)
+
+
+@kernel
+def _query_features(view: View, query: int, walk: Walk, known: int, best: np.ndarray, features: np.ndarray) -> None:
+    for slot in range(1, known):
+        for column in range(paths.ORDER):
+            features[column] += walk.sums[slot, column] / np.float32(known - 1)
+    for at, column in enumerate(SHARED):
+        features[BESTS + at] = best[column]
+    for column in range(QUERY_PROFILE):
+        features[column] = _squash(features[column])
+    for column in range(PROFILE_COLUMNS):
+        features[QUERY_PROFILE + column] = view.profiles[query, column]

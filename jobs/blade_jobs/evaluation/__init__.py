@@ -1,0 +1,1 @@
+"""`blade evaluate`: splitting the input, and judging the lists against the held-out part."""

@@ -1,0 +1,79 @@
+"""`blade score`: a link score and a direction for any pairs, from a published run."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from blade_core.embeddings import Embeddings
+from blade_core.graph import Edges, Graph
+from blade_core.ranking.pairs import PairGraph, PairNetwork, score_pairs
+from blade_core.ranking.view import node_profiles
+from blade_jobs.errors import InputError
+from blade_jobs.inputs.files import refuse_overlap
+from blade_jobs.inputs.ids import typed_ids
+from blade_jobs.inputs.parquet import ParquetInput, reading
+from blade_jobs.inputs.table import Wanted
+from blade_jobs.pipeline import open_job
+from blade_jobs.progress import Progress
+from blade_jobs.settings import load_settings
+from blade_jobs.storage.arrays import load_arrays, section
+from blade_jobs.storage.location import Location
+from blade_jobs.storage.runs import Run, Runs, new_run_id
+from blade_jobs.storage.tables import matrix_of, read_table, table_writer
+
+ENDS = ("src", "dst")
+PAIRS_AT_ONCE = 1_000_000
+REASONS = pa.array([None, "unknown src", "unknown dst", "unknown src and dst", "same item"])
+
+
+def score(runs: Runs, pairs: Location, to: Location, assignments: Sequence[str], progress: Progress) -> str:
+    """Write a row for each row of `pairs`, and return a summary."""
+    run = runs.live()
+    refuse_overlap(pairs, to)
+    if any(to.is_inside(runs.root / name) for name in ("runs", "current.json")):
+        raise InputError(f"{to} is part of the stored runs, which never change.\nWrite somewhere else.")
+    to = to / "scores.parquet" if to.is_folder() else to
+    table, id_type = _read_pairs(run, runs.work(new_run_id()), pairs, assignments, progress)
+    with progress.stage("load"):
+        whole, network = _pair_graph(run), PairNetwork.from_weights(section("pairs", load_arrays(run.folder / "model")))
+        known = read_table(run.folder / "nodes", ["item_id"])["item_id"].cast(pa.string())
+    with progress.stage("score"):
+        text = pa.chunked_array([chunk for end in ENDS for chunk in table[end].chunks], pa.string())
+        ids, count = typed_ids(text, id_type), len(table)
+        src, dst = pc.index_in(text, known).fill_null(-1).to_numpy().reshape(2, count)
+        reason = np.where((src == dst) & (src >= 0), 4, (src < 0) + 2 * (dst < 0))
+        columns = {"score": pa.float32(), "forward_probability": pa.float64(), "reason": pa.string()}
+        schema = pa.schema(dict.fromkeys(ENDS, ids.type) | columns)
+        with table_writer(to, schema) as write:
+            for start in range(0, count, PAIRS_AT_ONCE):
+                rows = slice(start, min(start + PAIRS_AT_ONCE, count))
+                scores = score_pairs(network, whole, np.maximum(src[rows], 0), np.maximum(dst[rows], 0))
+                masked = [pa.array(values, mask=reason[rows] > 0) for values in scores]
+                write(pa.table([ids[rows], ids[count:][rows], *masked, REASONS.take(reason[rows])], schema=schema))
+    unscored = np.count_nonzero(reason)
+    return f"Scored {count - unscored:,} of {count:,} pairs with run {run.id}.\n  table    {to}"
+
+
+def _read_pairs(
+    run: Run, scratch: Location, pairs: Location, assignments: Sequence[str], progress: Progress
+) -> tuple[pa.Table, str]:
+    """The pairs as text, in order, and their id type. Columns are named as in the run's edges, or src and dst."""
+    stored = run.manifest["settings"]["input"]["columns"]
+    settings = load_settings(None, [*(f"input.columns.{end}={stored[end]}" for end in ENDS), *assignments])
+    source = ParquetInput.inspect(
+        pairs, [Wanted(end, getattr(settings.input.columns, end), "id", alias=end) for end in ENDS]
+    )
+    with open_job(settings, scratch, progress) as job, reading(), progress.stage("read"):
+        table = source.read(job.spark)
+        job.write("pairs", table.rows)
+        return read_table(job.work / "pairs"), table.id_type
+
+
+def _pair_graph(run: Run) -> PairGraph:
+    roles = (matrix_of(read_table(run.folder / "embeddings", [role])[role]) for role in Embeddings._fields)
+    embeddings = Embeddings(*roles)
+    edges = Edges(*(column.to_numpy() for column in read_table(run.folder / "edges", list(Edges._fields)).columns))
+    graph = Graph.from_edges(edges, np.zeros(len(embeddings.source), np.uint64))  # scoring makes no random choice
+    return PairGraph(graph, embeddings, node_profiles(graph))

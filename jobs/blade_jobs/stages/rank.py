@@ -1,0 +1,48 @@
+"""Train the ranker, and the network that scores pairs, on the edges hidden from the views."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from blade_core.ranking.pairs import PairExamples, PairGraph, pair_examples, train_pairs
+from blade_core.ranking.ranker_training import train_ranker
+from blade_core.training import weights_of
+from blade_jobs.stages.embed import choose_device
+from blade_jobs.stages.examples import read_examples
+from blade_jobs.stages.job import Job, Notes
+from blade_jobs.stages.views import WHOLE, embeddings_in, graph_in, hidden_in
+from blade_jobs.storage.arrays import Arrays, prefixed, save_arrays
+
+PAIR_EXAMPLES = 50_000
+
+
+def pair_graph_in(arrays: Arrays) -> PairGraph:
+    return PairGraph(graph_in(arrays), embeddings_in(arrays), arrays["profiles"])
+
+
+def rank(job: Job) -> Notes:
+    return {"ranker": _fit_ranker(job), "pairs": _fit_pairs(job)}
+
+
+def _fit_ranker(job: Job) -> Notes | None:
+    if not job.notes["examples"]["batches"]:
+        return None
+    examples, settings = read_examples(job), job.settings
+    trained = train_ranker(examples, job.arrays(WHOLE)["keys"], settings.ranker, settings.seed, choose_device(settings))
+    if not trained:
+        return None
+    save_arrays(job.work / "model", prefixed("ranker", trained[0]._asdict()))
+    return {"examples": len(examples.labels), "history": asdict(trained[1])}
+
+
+def _fit_pairs(job: Job) -> Notes | None:
+    views = [job.arrays(name) for name in job.notes["embed"]["views"]]
+    if not views:
+        return None
+    parts = [pair_examples(pair_graph_in(view), hidden_in(view).edges(), PAIR_EXAMPLES // len(views)) for view in views]
+    examples = PairExamples(*map(np.concatenate, zip(*parts, strict=True)))
+    trained = train_pairs(examples, job.settings.seed)
+    if not trained:
+        return None
+    save_arrays(job.work / "model", prefixed("pairs", weights_of(trained[0])))
+    return {"examples": len(examples.edges), "history": asdict(trained[1])}

@@ -1,0 +1,39 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.support import write_edges
+
+
+def test_every_pair_keeps_its_row(blade, shop, tmp_path):
+    phone, case = "Aurora Phone Pro", "Aurora Phone Case"
+    pairs = [(phone, case), (case, phone), (phone, "Fjord Tarp"), ("?", case), (phone, None), ("", "?"), (case, case)]
+    pairs.append(pairs[0])
+    file = write_edges(tmp_path / "pairs.parquet", pairs)
+    assert "4 of 8" in blade("score", "--out", shop / "out", "--pairs", file, "--to", tmp_path / "s.parquet").stdout
+
+    rows = pq.read_table(tmp_path / "s.parquet").to_pydict()
+    assert list(zip(rows["src"], rows["dst"], strict=True)) == pairs
+    assert rows["reason"] == [None] * 3 + ["unknown src", "unknown dst", "unknown src and dst", "same item", None]
+    score, forward = rows["score"], rows["forward_probability"]
+    assert score[3:7] == forward[3:7] == [None] * 4
+    assert score[0] == score[7] > max(score[1], score[2])
+    assert forward[0] > 0.9
+    assert forward[0] + forward[1] == pytest.approx(1)
+
+
+def test_a_tiny_run_scores_ids_of_another_type(blade, tmp_path):
+    pq.write_table(pa.table({"a": ["1", "1"], "b": ["2", "3"]}), tmp_path / "e.parquet")
+    names = ["--set", "input.columns.src=a", "--set", "input.columns.dst=b"]
+    blade("run", "--edges", tmp_path / "e.parquet", "--out", tmp_path / "out", *names)
+    pairs = write_edges(tmp_path / "pairs.parquet", [(2, 3), (3, 1)], pa.uint8())
+    (tmp_path / "folder").mkdir()
+    blade("score", "--out", tmp_path / "out", "--pairs", pairs, "--to", tmp_path / "folder")
+    scores = pq.read_table(tmp_path / "folder")
+    assert scores["src"].type == pa.uint8()
+    assert scores["forward_probability"].to_pylist() == pytest.approx([1 / 2, 1 / 14])
+
+
+def test_neither_the_pairs_nor_a_run_is_overwritten(cli, shop):
+    for to in (shop / "edges.parquet", shop / "out" / "current" / "nodes", shop / "out" / "current.json"):
+        cli("score", "--out", shop / "out", "--pairs", shop / "edges.parquet", "--to", to, status=2)
