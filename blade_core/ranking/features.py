@@ -1,6 +1,6 @@
 """Each query's candidates, and the features of each."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -9,11 +9,12 @@ from blade_core.graph import Adjacency
 from blade_core.graph.arrays import find
 from blade_core.jit import kernel
 from blade_core.ranking import paths
-from blade_core.ranking.config import FeatureGroup
 from blade_core.ranking.links import FAN_OUT, IN
 from blade_core.ranking.paths import SUMS, Walk, clear, order_slots, sum_paths
 from blade_core.ranking.view import DEGREE_COLUMNS, PROFILE_COLUMNS, View
 from blade_core.selection import largest
+
+FeatureGroup = Literal["two_step", "three_step", "embedding", "low_rank", "neighborhood"]
 
 BY_PATHS = 100
 BY_EMBEDDING = 50
@@ -22,7 +23,11 @@ COARSE_RANK = 16
 # These sums also appear as a share of the query's best, and that best describes the query.
 SHARED = (paths.TWO_STEP, paths.TARGETS_OUT, paths.CLOSEST_OUT, paths.CLOSEST_IN, paths.VOTE_SUM, paths.VOTE_SQUARES)
 
-# A candidate's columns start with the fourth roots of the path sums.
+# Added to each sum before its logarithm: about the least that is worth telling from 0.
+FLOORS = np.full(SUMS, 0.003, np.float32)
+FLOORS[[*range(paths.COUNT, paths.ALLOCATED), paths.REVERSE, paths.VOTES]] = 1
+
+# A candidate's columns start with the logarithms of the path sums.
 SHARES = SUMS
 PLACE = SHARES + len(SHARED)  # in the order by paths
 SCORE, SCORE_GAP = PLACE + 1, PLACE + 2  # the embedding score, and how far it is below the query's best
@@ -32,7 +37,7 @@ COARSE, FINE, COARSE_SHARE, FINE_SHARE, FINE_REVERSE, COSINE, SOURCE_COSINE, TAR
 PROFILE = TARGET_COSINE + 1
 CANDIDATE_COLUMNS = PROFILE + PROFILE_COLUMNS
 
-# A query's columns start with the fourth roots of the mean path sums of its own links: what a link looks like here.
+# A query's columns start with the logarithms of the mean path sums of its own links: what a link looks like here.
 BESTS = SUMS
 QUERY_PROFILE = BESTS + len(SHARED)
 QUERY_COLUMNS = QUERY_PROFILE + PROFILE_COLUMNS
@@ -96,9 +101,9 @@ def _choose(query: int, sources: tuple[np.ndarray, ...], excluded: Adjacency, ch
 
 
 @kernel
-def _squash(value: np.float32) -> np.float32:
-    """Evens out a heavy tail as a logarithm would, but needs no scale and is cheaper."""
-    return np.sqrt(np.sqrt(value))
+def _squash(value: np.float32, floor: np.float32) -> np.float32:
+    """Roughly log2(value + floor), read off the float's bits at a fraction of a logarithm's cost."""
+    return np.float32(np.float32(value + floor).view(np.int32)) * np.float32(2.0**-23) - np.float32(127)
 
 
 @kernel
@@ -111,10 +116,10 @@ def _path_features(
     for place, node in enumerate(chosen):
         slot = max(walk.slots[node], 0)
         for column in range(SUMS):
-            features[place, column] = _squash(sums[slot, column])
+            features[place, column] = _squash(sums[slot, column], FLOORS[column])
         for at, column in enumerate(SHARED):
             features[place, SHARES + at] = sums[slot, column] / best[column]
-        features[place, PLACE] = _squash(np.float32(min(place, BY_PATHS) if slot else 2 * BY_PATHS))
+        features[place, PLACE] = _squash(np.float32(min(place, BY_PATHS) if slot else 2 * BY_PATHS), np.float32(1))
         for column in range(PROFILE_COLUMNS):
             features[place, PROFILE + column] = profiles[node, column]
         if capped and sums[slot, paths.REVERSE] == 0 and find(view.out, node, query) >= 0:
@@ -167,8 +172,8 @@ def _query_features(view: View, query: int, walk: Walk, known: int, best: np.nda
         for column in range(paths.ORDER):
             features[column] += walk.sums[slot, column] / np.float32(known - 1)
     for at, column in enumerate(SHARED):
-        features[BESTS + at] = best[column]
-    for column in range(QUERY_PROFILE):
-        features[column] = _squash(features[column])
+        features[BESTS + at] = _squash(best[column], FLOORS[column])
+    for column in range(SUMS):
+        features[column] = _squash(features[column], FLOORS[column])
     for column in range(PROFILE_COLUMNS):
         features[QUERY_PROFILE + column] = view.profiles[query, column]

@@ -7,16 +7,16 @@ from torch import Tensor, nn
 from blade_core.hashing import rehash
 from blade_core.ranking.config import RankerConfig
 from blade_core.ranking.examples import PADDING, POSITIVE, Examples
-from blade_core.ranking.features import CANDIDATE_COLUMNS, QUERY_COLUMNS, columns_of
+from blade_core.ranking.features import CANDIDATE_COLUMNS, QUERY_COLUMNS, FeatureGroup, columns_of
 from blade_core.ranking.ranker import Ranker
 from blade_core.training import History, Standardize, fit, seeded
 
 FEWEST_EXAMPLES = 200
-UNITS = 64
+FIRST_UNITS, SECOND_UNITS = 96, 32
 BATCH = 64
 MOST_PASSES = 12
 RATE = 8e-3
-DECAY = 0.05
+DECAY = 0.2
 MOST_VALIDATION_EXAMPLES = 1000
 
 
@@ -24,10 +24,10 @@ class RankerNetwork(nn.Module):
     def __init__(self, candidates: Standardize, queries: Standardize) -> None:
         super().__init__()
         self.candidate_scale, self.query_scale = candidates, queries
-        self.candidate_layer = nn.Linear(CANDIDATE_COLUMNS, UNITS)
-        self.query_layer = nn.Linear(QUERY_COLUMNS, UNITS)
-        self.second_layer = nn.Linear(UNITS, UNITS)
-        self.output_layer = nn.Linear(UNITS, 1, bias=False)
+        self.candidate_layer = nn.Linear(CANDIDATE_COLUMNS, FIRST_UNITS)
+        self.query_layer = nn.Linear(QUERY_COLUMNS, FIRST_UNITS)
+        self.second_layer = nn.Linear(FIRST_UNITS, SECOND_UNITS)
+        self.output_layer = nn.Linear(SECOND_UNITS, 1, bias=False)
 
     def forward(self, features: Tensor, query_features: Tensor, owners: Tensor) -> Tensor:
         """A score for each row of `features`, whose query is the row of `query_features` that `owners` names."""
@@ -59,9 +59,14 @@ def list_loss(scores: Tensor, labels: Tensor) -> Tensor:
 
 
 def train_ranker(
-    examples: Examples, keys: np.ndarray, config: RankerConfig, seed: int, device: torch.device
+    examples: Examples,
+    keys: np.ndarray,
+    config: RankerConfig,
+    seed: int,
+    device: torch.device,
+    without: FeatureGroup | None = None,
 ) -> tuple[Ranker, History] | None:
-    """None if there are too few examples to learn from."""
+    """None if there are too few examples to learn from. The group `without` is hidden, to measure what it adds."""
     count = len(examples.labels)
     if count < FEWEST_EXAMPLES:
         return None
@@ -71,9 +76,9 @@ def train_ranker(
     labels, features, query_features = (torch.from_numpy(array).to(device) for array in examples[:3])
 
     typical = shuffled[-1000:]
-    hidden_columns = [columns_of(group) for group in config.without]
+    hidden_columns = columns_of(without) if without else ([], [])
     scales = [
-        Standardize(rows, [column for columns in hidden_columns for column in columns[side]])
+        Standardize(rows, hidden_columns[side])
         for side, rows in enumerate([features[typical][labels[typical] != PADDING].float(), query_features[typical]])
     ]
     with seeded(seed):

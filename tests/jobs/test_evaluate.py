@@ -14,10 +14,11 @@ QUICK = ["--set", "blade.steps=50", "--set", "ranker.steps=200", "--set", "ranke
 
 def test_a_random_graph_scores_at_chance(blade, tmp_path):
     edges = write_edges(tmp_path / "e.parquet", random_pairs(1000, 20_000).tolist())
-    result = json.loads(blade("evaluate", "--edges", edges, "--json", *QUICK).stdout)
+    result = json.loads(blade("evaluate", "--edges", edges, "--json", "--ablate", *QUICK).stdout)
     protocol = result["protocol"]
     assert protocol["lists"]["ordered_by"] == "ranker"
     assert protocol["training_edges"] / protocol["test_edges"] == pytest.approx(75 / 20, rel=0.05)
+    assert "without_low_rank" in result["known_removed"]["methods"]
     for method in result["known_removed"]["methods"].values():
         assert method["hit_rate@20"]["value"] == pytest.approx(20 / 985, abs=0.008)
     assert result["direction"]["auc"]["model"] == pytest.approx(0.5, abs=0.03)

@@ -80,6 +80,7 @@ def evaluate(
         str | None, typer.Option(metavar="PATH", help="Test on these edges, and train on all others.")
     ] = None,
     part: Annotated[Literal["test", "valid"], typer.Option(help="Use `valid` while choosing settings.")] = "test",
+    ablate: Annotated[bool, typer.Option("--ablate", help="Also measure what each feature group adds.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
     work: Annotated[str | None, typer.Option(metavar="DIR", help="For scratch files that executors can reach.")] = None,
     known: Annotated[str | None, typer.Option(metavar="keep|exclude", help="Both are always reported.")] = None,
@@ -97,7 +98,7 @@ def evaluate(
         from blade_jobs.evaluation.evaluate import evaluate
 
         test_path, work_path = (None if path is None else Location.parse(path) for path in (test, work))
-        result = evaluate(Location.parse(edges), test_path, part, work_path, settings, progress)
+        result = evaluate(Location.parse(edges), test_path, part, work_path, settings, progress, ablate)
         print(json.dumps(result, indent=2) if as_json else scorecard(result))
 
 

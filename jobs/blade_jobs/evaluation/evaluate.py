@@ -3,7 +3,7 @@
 import tempfile
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 from blade_core.embeddings import score_lists
 from blade_core.evaluation.baselines import degree_rule
 from blade_core.graph import Adjacency
+from blade_core.ranking.features import FeatureGroup
 from blade_core.ranking.pairs import PairNetwork, score_pairs
 from blade_jobs.errors import InputError
 from blade_jobs.evaluation.judge import HeldOut, K, PairScore, baseline_lists, judge_direction, judge_lists, tune_beta
@@ -23,7 +24,7 @@ from blade_jobs.pipeline import build, open_job
 from blade_jobs.progress import Progress
 from blade_jobs.settings import Settings
 from blade_jobs.stages.job import Job, at_end
-from blade_jobs.stages.rank import pair_graph_in
+from blade_jobs.stages.rank import fit_ranker, pair_graph_in
 from blade_jobs.stages.recommend import Known, candidate_lists, how_ordered
 from blade_jobs.stages.views import WHOLE, graph_in
 from blade_jobs.storage.arrays import save_arrays, section
@@ -33,7 +34,13 @@ from blade_jobs.storage.tables import read_table
 
 
 def evaluate(
-    edges: Location, test: Location | None, part: Part, work: Location | None, settings: Settings, progress: Progress
+    edges: Location,
+    test: Location | None,
+    part: Part,
+    work: Location | None,
+    settings: Settings,
+    progress: Progress,
+    ablate: bool,
 ) -> dict[str, Any]:
     if test and part == "valid":
         raise InputError("--part chooses within BLADE's own split, so it cannot go with --test.")
@@ -52,11 +59,14 @@ def evaluate(
         save_arrays(job.work / "tested", {"queries": queries})
         graph = graph_in(job.arrays(WHOLE))
         with progress.stage("recommend"):
-            removed, left_in = (_model_lists(job, known, len(queries)) for known in ("exclude", "mix"))
+            removed, left_in = (_model_lists(job, known) for known in ("exclude", "mix"))
         with progress.stage("baselines"):
             beta = tune_beta(graph, settings.folds)
             removed |= baseline_lists(graph, queries, graph.out, beta)
             left_in |= baseline_lists(graph, queries, Adjacency.empty(graph.size), beta)
+        if ablate:
+            with progress.stage("ablate"):
+                removed |= _ablated_lists(job)
         return {
             "protocol": {
                 "split": split.description,
@@ -102,20 +112,30 @@ def _held_out(job: Job, split: Split) -> HeldOut:
     return held_out
 
 
-def _model_lists(job: Job, known: Known, count: int) -> dict[str, np.ndarray]:
-    """The top K of the lists that would be published, and of the embeddings' alone."""
-    methods = {"model": True, "embeddings": False} if job.notes["rank"]["ranker"] else {"model": False}
-    lists = {}
-    for name, ranked in methods.items():
-        folder = f"{name}-{known}"
-        job.write(
-            folder,
-            candidate_lists(job, known, ranked, only="tested").select("node", F.slice("recs", 1, K).alias("recs")),
-        )
-        recs: pa.ChunkedArray = read_table(job.work / folder).sort_by("node")["recs"]
-        lists[name] = np.full((count, K), -1, np.int32)
-        lists[name][np.arange(K) < pc.list_value_length(recs).to_numpy()[:, None]] = pc.list_flatten(recs).to_numpy()
-    return lists | {"embeddings": lists.get("embeddings", lists["model"])}
+def _lists(job: Job, known: Known, weights: str | None) -> np.ndarray:
+    """The top K of each tested source, by the code that makes published lists."""
+    folder = f"lists-{known}-{weights}"
+    job.write(
+        folder, candidate_lists(job, known, weights, "tested").select("node", F.slice("recs", 1, K).alias("recs"))
+    )
+    recs: pa.ChunkedArray = read_table(job.work / folder).sort_by("node")["recs"]
+    lists = np.full((len(recs), K), -1, np.int32)
+    lists[np.arange(K) < pc.list_value_length(recs).to_numpy()[:, None]] = pc.list_flatten(recs).to_numpy()
+    return lists
+
+
+def _model_lists(job: Job, known: Known) -> dict[str, np.ndarray]:
+    embeddings = _lists(job, known, None)
+    return {
+        "model": _lists(job, known, "model") if job.notes["rank"]["ranker"] else embeddings,
+        "embeddings": embeddings,
+    }
+
+
+def _ablated_lists(job: Job) -> dict[str, np.ndarray]:
+    """The lists of rankers that are each trained without one group of features."""
+    names = {group: f"without_{group}" for group in get_args(FeatureGroup)}
+    return {name: _lists(job, "exclude", name) for group, name in names.items() if fit_ranker(job, name, group)}
 
 
 def _direction(job: Job, held_out: HeldOut) -> dict[str, Any]:

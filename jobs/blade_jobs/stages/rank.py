@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 import numpy as np
 
+from blade_core.ranking.features import FeatureGroup
 from blade_core.ranking.pairs import PairExamples, PairGraph, pair_examples, train_pairs
 from blade_core.ranking.ranker_training import train_ranker
 from blade_core.training import weights_of
@@ -21,17 +22,19 @@ def pair_graph_in(arrays: Arrays) -> PairGraph:
 
 
 def rank(job: Job) -> Notes:
-    return {"ranker": _fit_ranker(job), "pairs": _fit_pairs(job)}
+    return {"ranker": fit_ranker(job, "model"), "pairs": _fit_pairs(job)}
 
 
-def _fit_ranker(job: Job) -> Notes | None:
+def fit_ranker(job: Job, folder: str, without: FeatureGroup | None = None) -> Notes | None:
     if not job.notes["examples"]["batches"]:
         return None
     examples, settings = read_examples(job), job.settings
-    trained = train_ranker(examples, job.arrays(WHOLE)["keys"], settings.ranker, settings.seed, choose_device(settings))
+    trained = train_ranker(
+        examples, job.arrays(WHOLE)["keys"], settings.ranker, settings.seed, choose_device(settings), without
+    )
     if not trained:
         return None
-    save_arrays(job.work / "model", prefixed("ranker", trained[0]._asdict()))
+    save_arrays(job.work / folder, prefixed("ranker", trained[0]._asdict()))
     return {"examples": len(examples.labels), "history": asdict(trained[1])}
 
 

@@ -25,10 +25,13 @@ SCHEMA = "node int, recs array<int>, scores array<float>, support array<float>"
 Known = Literal["keep", "exclude", "mix"]
 
 
-def candidate_lists(job: Job, known: Known, ranked: bool, only: str | None = None) -> DataFrame:
-    """Lists for all nodes, or for the `queries` in the array folder called `only`."""
+def candidate_lists(job: Job, known: Known, weights: str | None, only: str | None = None) -> DataFrame:
+    """Lists for all nodes, or for the `queries` in the array folder called `only`.
+
+    The ranker in the folder called `weights` orders them, or else the embedding score does.
+    """
     whole, probes, depth = job.ship(WHOLE), job.notes["search"]["probes"], min(job.settings.depth, job.size)
-    model, chosen = job.ship("model") if ranked else None, job.ship(only) if only else None
+    model, chosen = job.ship(weights) if weights else None, job.ship(only) if only else None
     size, step = job.size, SLOTS_PER_BATCH // max(depth, BY_EMBEDDING)
 
     def work(numbers: Iterator[int]) -> Iterator[pa.RecordBatch]:
@@ -61,5 +64,5 @@ def how_ordered(job: Job) -> Notes:
 
 
 def recommend(job: Job) -> Notes:
-    job.write("candidates", candidate_lists(job, job.settings.known, ranked=bool(job.notes["rank"]["ranker"])))
+    job.write("candidates", candidate_lists(job, job.settings.known, "model" if job.notes["rank"]["ranker"] else None))
     return how_ordered(job)
