@@ -3,13 +3,34 @@
 import json
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import torch
+import typer
+
+from blade_core.embeddings import Embeddings
+from blade_core.graph import Adjacency
+from blade_jobs.evaluation.evaluate import held_out_edges
+from blade_jobs.evaluation.judge import HeldOut
+from blade_jobs.evaluation.splits import given_split
+from blade_jobs.inputs.edges import clean_edges, edge_columns
+from blade_jobs.inputs.parquet import ParquetInput
+from blade_jobs.pipeline import build, open_job
+from blade_jobs.progress import Progress
+from blade_jobs.settings import Settings
+from blade_jobs.stages.job import Job
+from blade_jobs.storage.location import Location
+
+Data = Annotated[Path, typer.Argument(help="A folder of NAME.parquet files.", resolve_path=True)]
+Results = Annotated[Path, typer.Argument(help="Keeps each result, so that a rerun resumes.", resolve_path=True)]
+Part = Annotated[str, typer.Option(help="Use `valid` while choosing settings.")]
 
 BLADE = [sys.executable, "-m", "blade_jobs"]
 
@@ -25,7 +46,6 @@ def write_split(edges: np.ndarray, folder: Path) -> None:
     """train, valid and test.parquet: 75%, 5% and 20% of NumPy's permutation with seed 0."""
     shuffled = edges[np.random.default_rng(0).permutation(len(edges))]
     train_end, valid_end = int(0.75 * len(edges)), int(0.8 * len(edges))
-    folder.mkdir(parents=True, exist_ok=True)
     for name, rows in {
         "train": slice(train_end),
         "valid": slice(train_end, valid_end),
@@ -34,14 +54,55 @@ def write_split(edges: np.ndarray, folder: Path) -> None:
         pq.write_table(pa.table(dict(zip(("src", "dst"), shuffled[rows].T, strict=True))), folder / f"{name}.parquet")
 
 
-def evaluation(data: Path, name: str, part: str, result: Path, *options: str) -> dict[str, Any]:
-    """`blade evaluate` on a data set's split. The `result` file is kept, and read instead if it is already there."""
-    if not result.exists():
-        split = result.parent / name
-        write_split(read_edges(data, name), split)
-        command = [*BLADE, "evaluate", "--edges", split / "train.parquet", "--test", split / f"{part}.parquet"]
-        result.write_bytes(subprocess.check_output([*map(str, command), "--json", *options]))
-    return dict(json.loads(result.read_text()))
+def kept(file: Path, compute: Callable[[], Any]) -> Any:
+    """The result in `file`, computed first if it is not there, so that a rerun resumes."""
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(compute()))
+    return json.loads(file.read_text())
+
+
+@contextmanager
+def split_of(data: Path, name: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        write_split(read_edges(data, name), Path(folder))
+        yield Path(folder)
+
+
+def evaluation(data: Path, name: str, part: str, result: Path, *options: str) -> Any:
+    """What `blade evaluate --json` prints for a data set's split, kept in `result`."""
+
+    def compute() -> Any:
+        with split_of(data, name) as split:
+            command = [*BLADE, "evaluate", "--edges", split / "train.parquet", "--test", split / f"{part}.parquet"]
+            return json.loads(subprocess.check_output([*map(str, command), "--json", *options]))
+
+    return kept(result, compute)
+
+
+@contextmanager
+def job_on(split: Path, part: str, settings: Settings, last_stage: str) -> Iterator[tuple[Job, HeldOut]]:
+    """The pipeline in this process, run up to a stage on the training edges, for experiments on what follows it."""
+    progress, wanted = Progress(split / "spark.log"), edge_columns(settings.input.columns)
+    with open_job(settings, Location(split / "work"), progress) as job:
+        train, test = (
+            clean_edges(ParquetInput.inspect(Location(split / f"{name}.parquet"), wanted).read(job.spark), settings)
+            for name in ("train", part)
+        )
+        build(job, lambda: train, progress, last_stage)
+        yield job, held_out_edges(job, given_split(train.rows, test.rows, part))
+
+
+def exact_top(embeddings: Embeddings, queries: np.ndarray, k: int, excluded: Adjacency) -> np.ndarray:
+    """By torch, since FAISS stays out of a process that trains."""
+    source, target = map(torch.from_numpy, embeddings)
+    lists, barred = np.empty((len(queries), k), np.int32), excluded.matrix()
+    for start in range(0, len(queries), 256):
+        block = queries[start : start + 256]
+        scores = source[block] @ target.T
+        scores[barred[block].nonzero()] = scores[np.arange(len(block)), block] = -torch.inf
+        lists[start : start + 256] = scores.topk(k).indices
+    return lists
 
 
 def hit_and_mrr(figures: dict[str, Any], k: int = 20) -> str:

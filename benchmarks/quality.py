@@ -1,11 +1,10 @@
 """The tables of docs/quality.md."""
 
-from pathlib import Path
-from typing import Annotated, get_args
+from typing import get_args
 
 import typer
 
-from benchmarks.common import evaluation, hit_and_mrr, print_table
+from benchmarks.common import Data, Part, Results, evaluation, hit_and_mrr, print_table
 from blade_core.ranking.features import FeatureGroup
 
 GRAPHS = ["wiki-vote", "dblp", "cora", "cit-hepth", "amazon-photo", "twitter"]
@@ -13,12 +12,7 @@ ABLATED = ("wiki-vote", "dblp", "cora", "amazon-photo")
 METHODS = ["model", "embeddings", "rp3beta", "resource_allocation", "popularity"]
 
 
-def main(
-    data: Annotated[Path, typer.Argument(help="A folder of NAME.parquet files.")],
-    results: Annotated[Path, typer.Argument(help="Keeps each graph's result, so that a rerun resumes.")],
-    graph: list[str] = GRAPHS,
-    part: Annotated[str, typer.Option(help="Use `valid` while choosing settings.")] = "test",
-) -> None:
+def main(data: Data, results: Results, graph: list[str] = GRAPHS, part: Part = "test") -> None:
     found = {
         name: evaluation(data, name, part, results / f"{name}-{part}.json", *(["--ablate"] if name in ABLATED else []))
         for name in graph

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 CHECKPOINTS = 10
+FEWEST_HIDDEN_EDGES = 20  # below this there is nothing to learn from, or to choose a checkpoint with
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,25 @@ def batches(count: int, size: int, rng: np.random.Generator) -> Iterator[Tensor]
         yield from torch.from_numpy(rng.permutation(count)[: count - count % size]).split(size)
 
 
+class BestCheckpoint:
+    """Remembers a network's weights at its least validation loss."""
+
+    def __init__(self, network: nn.Module) -> None:
+        self.network = network
+        self.weights = network.state_dict()
+        self.losses: dict[int, float] = {}
+        self.step = 0
+
+    def record(self, step: int, loss: float) -> None:
+        if not self.losses or loss < self.losses[self.step]:
+            self.weights, self.step = copy.deepcopy(self.network.state_dict()), step
+        self.losses[step] = loss
+
+    def restore(self) -> History:
+        self.network.load_state_dict(self.weights)
+        return History(list(self.losses), list(self.losses.values()), self.step)
+
+
 def fit(
     network: nn.Module,
     schedule: torch.optim.lr_scheduler.LRScheduler,
@@ -68,8 +88,7 @@ def fit(
 ) -> History:
     """Take `steps` steps, and leave `network` at the checkpoint with the least validation loss. Step 0 counts."""
     checkpoints = sorted({steps * part // CHECKPOINTS for part in range(CHECKPOINTS + 1)})
-    losses: list[float] = []
-    best, chosen = network.state_dict(), 0
+    best = BestCheckpoint(network)
     for step in range(steps + 1):
         if step > 0:
             schedule.optimizer.zero_grad()
@@ -78,12 +97,8 @@ def fit(
             schedule.step()
         if step in checkpoints:
             with torch.no_grad():
-                loss = float(validation_loss())
-            if not losses or loss < min(losses):
-                best, chosen = copy.deepcopy(network.state_dict()), step
-            losses.append(loss)
-    network.load_state_dict(best)
-    return History(checkpoints, losses, chosen)
+                best.record(step, float(validation_loss()))
+    return best.restore()
 
 
 def weights_of(network: nn.Module) -> dict[str, np.ndarray]:

@@ -56,6 +56,9 @@ build() {
       fail "Python could not make a virtual environment." "$(install_hint python3-venv python3.11 python@3.11)"
     "$ROOT/.venv/bin/python" -m pip install --constraint "$ROOT/constraints.txt" --editable "${ROOT}[dev]" >"$log" 2>&1 ||
       fail "pip failed: $(grep ERROR "$log" | tail -n 1)" "The details are in $log"
+    # DGL has no wheel for some platforms, and only the model blade-paper needs it.
+    "$ROOT/.venv/bin/python" -m pip install --constraint "$ROOT/constraints.txt" --only-binary dgl dgl packaging >>"$log" 2>&1 ||
+      echo "DGL could not be installed, so --model blade-paper will not run. See $log" >&2
     recipe >"$ROOT/.venv/recipe"
   fi
   exec 9>&-

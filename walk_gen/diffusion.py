@@ -11,6 +11,10 @@ from walk_gen.config import DiffusionConfig
 NODES_PER_DIRECTION = 8  # whitening as many directions as there are nodes would make all nodes unrelated
 
 
+def whitened_rank(graph: Graph) -> int:
+    return max(2, graph.size // NODES_PER_DIRECTION)
+
+
 def diffuse(graph: Graph, dimensions: int, config: DiffusionConfig, device: torch.device) -> tuple[Tensor, Tensor]:
     """Near and far (nodes, dimensions) unit vectors, alike for nodes that are close whatever the links' direction.
 
@@ -23,7 +27,7 @@ def diffuse(graph: Graph, dimensions: int, config: DiffusionConfig, device: torc
     def further(vectors: Tensor) -> Tensor:
         for _ in range(config.steps):
             vectors = spread(vectors).add_(vectors, alpha=config.inertia)
-        return normalize_(whiten_(normalize_(vectors), rank=max(2, graph.size // NODES_PER_DIRECTION)))
+        return normalize_(whiten_(normalize_(vectors), whitened_rank(graph)))
 
     near = further(torch.from_numpy(random_signs(graph.keys, dimensions, salt=0)).to(device))
     return near, further(near)

@@ -11,9 +11,8 @@ from blade_core.graph import Adjacency, Edges, Graph
 from blade_core.hashing import draw
 from blade_core.models.blade import SOURCE, TARGET, Blade, Initial, Neighborhoods, degree_features, layer_outputs
 from blade_core.models.config import BladeConfig
-from blade_core.training import History, batches, fit, seeded
+from blade_core.training import FEWEST_HIDDEN_EDGES, History, batches, fit, seeded
 
-FEWEST_HIDDEN_EDGES = 20  # below this there is nothing to learn from, or to choose a checkpoint with
 MOST_HIDDEN_EDGES = 100_000
 MOST_NEGATIVES = 50_000
 VALIDATION_SHARE = 0.1

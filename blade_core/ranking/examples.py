@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blade_core.graph import Adjacency
-from blade_core.ranking.features import CANDIDATE_COLUMNS, describe
+from blade_core.ranking.features import Candidates, describe
 from blade_core.ranking.paths import Walk
 from blade_core.ranking.view import View
 
@@ -20,12 +20,15 @@ class Examples(NamedTuple):
 
 
 def make_examples(view: View, hidden: Adjacency, queries: np.ndarray, nearest: np.ndarray) -> Examples:
+    return label(describe(view, queries, nearest, view.out, Walk.for_graph(hidden.size)), hidden, queries)
+
+
+def label(candidates: Candidates, hidden: Adjacency, queries: np.ndarray) -> Examples:
     """Examples for the queries that have a hidden edge among their candidates; the others teach nothing."""
-    candidates = describe(view, queries, nearest, view.out, Walk.for_graph(hidden.size))
     present = candidates.nodes >= 0
     labels = np.full(present.shape, PADDING, np.int8)
     labels[present] = hidden.weights_of(np.repeat(queries, present.sum(axis=1)), candidates.nodes[present]) > 0
-    features = np.zeros((*present.shape, CANDIDATE_COLUMNS), np.float16)
+    features = np.zeros((*present.shape, candidates.features.shape[1]), np.float16)
     features[present] = candidates.features
     useful = (labels == POSITIVE).any(axis=1)
     return Examples(labels[useful], features[useful], candidates.query_features[useful], queries[useful])

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from blade_core.hashing import rehash
 from blade_core.ranking.config import RankerConfig
 from blade_core.ranking.examples import PADDING, POSITIVE, Examples
-from blade_core.ranking.features import CANDIDATE_COLUMNS, QUERY_COLUMNS, FeatureGroup, columns_of
+from blade_core.ranking.features import FeatureGroup, columns_of
 from blade_core.ranking.ranker import Ranker
 from blade_core.training import History, Standardize, fit, seeded
 
@@ -24,8 +24,8 @@ class RankerNetwork(nn.Module):
     def __init__(self, candidates: Standardize, queries: Standardize) -> None:
         super().__init__()
         self.candidate_scale, self.query_scale = candidates, queries
-        self.candidate_layer = nn.Linear(CANDIDATE_COLUMNS, FIRST_UNITS)
-        self.query_layer = nn.Linear(QUERY_COLUMNS, FIRST_UNITS)
+        self.candidate_layer = nn.Linear(len(candidates.mean), FIRST_UNITS)
+        self.query_layer = nn.Linear(len(queries.mean), FIRST_UNITS)
         self.second_layer = nn.Linear(FIRST_UNITS, SECOND_UNITS)
         self.output_layer = nn.Linear(SECOND_UNITS, 1, bias=False)
 

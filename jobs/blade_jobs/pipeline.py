@@ -1,6 +1,5 @@
 """A run from start to end: the stages in order, the manifest, and the commit."""
 
-import importlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -10,13 +9,20 @@ from blade_jobs import __version__
 from blade_jobs.inputs.edges import EdgeRows, clean_edges, edge_columns
 from blade_jobs.inputs.files import refuse_overlap
 from blade_jobs.inputs.parquet import ParquetInput, reading
+from blade_jobs.models.base import trainer_for
 from blade_jobs.progress import Progress
 from blade_jobs.settings import Settings
 from blade_jobs.spark.session import spark_session
+from blade_jobs.stages.embed import embed
+from blade_jobs.stages.examples import examples
 from blade_jobs.stages.graph import graph
 from blade_jobs.stages.ingest import ingest
 from blade_jobs.stages.job import Job, Notes
+from blade_jobs.stages.publish import publish
+from blade_jobs.stages.rank import rank
+from blade_jobs.stages.recommend import recommend
 from blade_jobs.stages.sample import sample
+from blade_jobs.stages.search import search
 from blade_jobs.storage.location import Location
 from blade_jobs.storage.runs import FORMAT_VERSION, Run, Runs, new_run_id
 
@@ -24,8 +30,7 @@ from blade_jobs.storage.runs import FORMAT_VERSION, Run, Runs, new_run_id
 @contextmanager
 def open_job(settings: Settings, work: Location, progress: Progress) -> Iterator[Job]:
     """Start Spark. On leaving, stop it and remove the stages' files."""
-    if settings.device == "cuda":
-        importlib.import_module("blade_jobs.stages.embed").choose_device(settings)
+    trainer_for(settings)
     try:
         with progress.starting(spark_session(progress.log)) as spark:
             spark.conf.set("spark.sql.session.timeZone", settings.input.time_zone)
@@ -34,13 +39,8 @@ def open_job(settings: Settings, work: Location, progress: Progress) -> Iterator
         work.delete()
 
 
-def build(job: Job, read_edges: Callable[[], EdgeRows], progress: Progress) -> None:
+def build(job: Job, read_edges: Callable[[], EdgeRows], progress: Progress, last_stage: str = "rank") -> None:
     """Run the stages that lead from edges to trained models."""
-    from blade_jobs.stages.embed import embed
-    from blade_jobs.stages.examples import examples
-    from blade_jobs.stages.rank import rank
-    from blade_jobs.stages.search import search
-
     stages: dict[str, Callable[[Job], Notes]] = {
         "ingest": lambda job: ingest(job, read_edges()),
         "graph": graph,
@@ -53,13 +53,12 @@ def build(job: Job, read_edges: Callable[[], EdgeRows], progress: Progress) -> N
     for name, stage in stages.items():
         with progress.stage(name):
             job.notes[name] = stage(job)
+        if name == last_stage:
+            return
 
 
 def run(edges: Location, out: Location, settings: Settings, progress: Progress) -> tuple[Run, bool]:
     """Build a run under `out` and commit it. Returns it, and whether it is now the live one."""
-    from blade_jobs.stages.publish import publish
-    from blade_jobs.stages.recommend import recommend
-
     refuse_overlap(edges, out)
     source = ParquetInput.inspect(edges, edge_columns(settings.input.columns))
     runs, run_id = Runs(out), new_run_id()

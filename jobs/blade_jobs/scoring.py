@@ -1,6 +1,6 @@
 """`blade score`: a link score and a direction for any pairs, from a published run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from blade_core.embeddings import Embeddings
 from blade_core.graph import Edges, Graph
+from blade_core.models.gaussian import Gaussians, kl_pairs
 from blade_core.ranking.pairs import PairGraph, PairNetwork, score_pairs
 from blade_core.ranking.view import node_profiles
 from blade_jobs.errors import InputError
@@ -37,21 +38,23 @@ def score(runs: Runs, pairs: Location, to: Location, assignments: Sequence[str],
     to = to / "scores.parquet" if to.is_folder() else to
     table, id_type = _read_pairs(run, runs.work(new_run_id()), pairs, assignments, progress)
     with progress.stage("load"):
-        whole, network = _pair_graph(run), PairNetwork.from_weights(section("pairs", load_arrays(run.folder / "model")))
+        measure = _measurer(run)
         known = read_table(run.folder / "nodes", ["item_id"])["item_id"].cast(pa.string())
     with progress.stage("score"):
         text = pa.chunked_array([chunk for end in ENDS for chunk in table[end].chunks], pa.string())
         ids, count = typed_ids(text, id_type), len(table)
         src, dst = pc.index_in(text, known).fill_null(-1).to_numpy().reshape(2, count)
         reason = np.where((src == dst) & (src >= 0), 4, (src < 0) + 2 * (dst < 0))
-        columns = {"score": pa.float32(), "forward_probability": pa.float64(), "reason": pa.string()}
-        schema = pa.schema(dict.fromkeys(ENDS, ids.type) | columns)
-        with table_writer(to, schema) as write:
+
+        def scored(rows: slice) -> pa.Table:
+            values = measure(np.maximum(src[rows], 0), np.maximum(dst[rows], 0))
+            masked = {name: pa.array(column, mask=reason[rows] > 0) for name, column in values.items()}
+            pair = {"src": ids[:count][rows], "dst": ids[count:][rows]}
+            return pa.table(pair | masked | {"reason": REASONS.take(reason[rows])})
+
+        with table_writer(to, scored(slice(0)).schema) as write:
             for start in range(0, count, PAIRS_AT_ONCE):
-                rows = slice(start, min(start + PAIRS_AT_ONCE, count))
-                scores = score_pairs(network, whole, np.maximum(src[rows], 0), np.maximum(dst[rows], 0))
-                masked = [pa.array(values, mask=reason[rows] > 0) for values in scores]
-                write(pa.table([ids[rows], ids[count:][rows], *masked, REASONS.take(reason[rows])], schema=schema))
+                write(scored(slice(start, start + PAIRS_AT_ONCE)))
     unscored = np.count_nonzero(reason)
     return f"Scored {count - unscored:,} of {count:,} pairs with run {run.id}.\n  table    {to}"
 
@@ -71,9 +74,23 @@ def _read_pairs(
         return read_table(job.work / "pairs"), table.id_type
 
 
-def _pair_graph(run: Run) -> PairGraph:
-    roles = (matrix_of(read_table(run.folder / "embeddings", [role])[role]) for role in Embeddings._fields)
-    embeddings = Embeddings(*roles)
+def _measurer(run: Run) -> Callable[[np.ndarray, np.ndarray], dict[str, np.ndarray]]:
+    """A function from pairs of nodes to their output columns."""
+
+    def matrices(names: Sequence[str]) -> list[np.ndarray]:
+        return [matrix_of(read_table(run.folder / "embeddings", [name])[name]) for name in names]
+
+    embeddings = Embeddings(*matrices(Embeddings._fields))
+    gaussians = Gaussians(*matrices(Gaussians._fields)) if run.manifest["settings"]["model"] == "gaussian" else None
     edges = Edges(*(column.to_numpy() for column in read_table(run.folder / "edges", list(Edges._fields)).columns))
     graph = Graph.from_edges(edges, np.zeros(len(embeddings.source), np.uint64))  # scoring makes no random choice
-    return PairGraph(graph, embeddings, node_profiles(graph))
+    whole = PairGraph(graph, embeddings, node_profiles(graph))
+    network = PairNetwork.from_weights(section("pairs", load_arrays(run.folder / "model")))
+
+    def measure(src: np.ndarray, dst: np.ndarray) -> dict[str, np.ndarray]:
+        columns = dict(zip(("score", "forward_probability"), score_pairs(network, whole, src, dst), strict=True))
+        if gaussians:
+            columns["kl_forward"], columns["kl_reverse"] = kl_pairs(gaussians, src, dst).T
+        return columns
+
+    return measure

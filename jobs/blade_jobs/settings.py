@@ -12,10 +12,10 @@ import yaml
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from blade_core.config import Config
-from blade_core.models.config import BladeConfig
+from blade_core.models.config import BladeConfig, GaussianConfig, PaperConfig
 from blade_core.ranking.config import RankerConfig
 from blade_jobs.errors import InputError
-from walk_gen.config import DiffusionConfig
+from walk_gen.config import DiffusionConfig, Node2VecConfig, RestartConfig, Word2VecConfig
 
 
 class Columns(Config):
@@ -75,7 +75,7 @@ class Settings(Config):
     """Whether an item's existing links may appear in its list."""
     as_of: date | None = None
     """Only rows before this day are read. Unset: the day after the newest row, or today (UTC) with no dates."""
-    model: Literal["blade"] = "blade"
+    model: Literal["blade", "blade-paper", "gaussian"] = "blade"
     """The embedding model."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Decides every random choice, together with the ids."""
@@ -89,6 +89,11 @@ class Settings(Config):
     blade: BladeConfig = BladeConfig()
     retrieval: RetrievalSettings = RetrievalSettings()
     ranker: RankerConfig = RankerConfig()
+    paper: PaperConfig = PaperConfig()
+    restart_walks: RestartConfig = RestartConfig()
+    word2vec: Word2VecConfig = Word2VecConfig()
+    gaussian: GaussianConfig = GaussianConfig()
+    node2vec: Node2VecConfig = Node2VecConfig()
 
     @field_validator("as_of", mode="before")
     @classmethod

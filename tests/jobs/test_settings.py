@@ -50,7 +50,8 @@ def test_bad_files_are_refused(tmp_path, text, message):
 
 
 def test_the_preset_and_the_docs_follow_the_code():
-    assert load_settings(ROOT / "conf" / "blade.yaml") == Settings()
+    for model in ("blade", "blade-paper", "gaussian"):
+        assert load_settings(ROOT / "conf" / f"{model}.yaml") == Settings(model=model)
     documented = dict(re.findall(r"\n\| `([\w.]+)` \| (\S+)", (ROOT / "docs" / "settings.md").read_text()))
     assert list(documented) == setting_keys()
     defaults = [f"{key}={value.strip('`')}" for key, value in documented.items() if value != "unset"]

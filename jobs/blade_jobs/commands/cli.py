@@ -22,7 +22,7 @@ Out = Annotated[str, typer.Option(metavar="DIR", help="The folder that holds the
 K = Annotated[int | None, typer.Option("-k", help="Rows in each list.  [default: 20]")]
 Known = Annotated[str | None, typer.Option(metavar="keep|exclude", help="Whether lists may hold existing links.")]
 AsOf = Annotated[str | None, typer.Option(metavar="DAY", help="Read only rows before this day, as in 2011-12-01.")]
-Model = Annotated[str | None, typer.Option(metavar="NAME", help="The embedding model.  [default: blade]")]
+Model = Annotated[str | None, typer.Option(metavar="NAME", help="blade (the default), blade-paper or gaussian.")]
 NoRanker = Annotated[bool, typer.Option("--no-ranker", help="Order the lists by the embeddings alone.")]
 ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A YAML file of settings.")]
 Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")]

@@ -54,7 +54,7 @@ def evaluate(
             cleaned = clean_edges(source.read(job.spark), settings)
             split = _split(job, cleaned, test_source, part)
         build(job, lambda: replace(cleaned, rows=split.train), progress)
-        held_out = _held_out(job, split)
+        held_out = held_out_edges(job, split)
         queries = np.unique(held_out.src[held_out.src >= 0]).astype(np.int64)
         save_arrays(job.work / "tested", {"queries": queries})
         graph = graph_in(job.arrays(WHOLE))
@@ -76,6 +76,7 @@ def evaluate(
                 "unknown_end": int((~held_out.placed).sum()),
                 "rp3beta_beta": beta,
                 "lists": how_ordered(job),
+                "embedding": job.notes["embed"],
                 "retrieval": job.notes["search"],
             },
             "known_removed": judge_lists(graph, held_out.take(~held_out.in_graph(graph)), queries, removed),
@@ -95,7 +96,7 @@ def _split(job: Job, cleaned: EdgeRows, test: ParquetInput | None, part: Part) -
     )
 
 
-def _held_out(job: Job, split: Split) -> HeldOut:
+def held_out_edges(job: Job, split: Split) -> HeldOut:
     ids = job.lookup(job.read("ids").select("item_id", "node"), job.size)
     reverses = split.unseen.select(F.col("dst").alias("src"), F.col("src").alias("dst"), F.lit(True).alias("reversed"))
     rows = split.held_out.distinct().join(reverses.distinct(), ["src", "dst"], "left")

@@ -2,7 +2,7 @@
 
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +12,17 @@ from pyspark import SparkFiles
 from pyspark.sql import DataFrame, SparkSession
 
 from blade_jobs.spark.session import is_local
-from blade_jobs.storage.arrays import map_array
+from blade_jobs.storage.arrays import from_bytes, map_array, to_bytes
 from blade_jobs.storage.location import Location
+from blade_jobs.storage.tables import read_batches
 
 TASKS_PER_CORE = 2
 MOST_BATCHES_PER_TASK = 64
+LARGE_ROWS = {
+    "parquet.enable.dictionary": "false",
+    "parquet.page.size.row.check.min": "1",
+    "parquet.block.size": "16000000",
+}
 
 
 @dataclass(frozen=True)
@@ -59,3 +65,21 @@ def map_batches(
 
     tasks = max(TASKS_PER_CORE * spark.sparkContext.defaultParallelism, -(-count // MOST_BATCHES_PER_TASK))
     return spark.range(count, numPartitions=min(count, tasks)).mapInArrow(task, schema)
+
+
+def write_array_batches(
+    spark: SparkSession, count: int, work: Callable[[int], Sequence[np.ndarray]], folder: Location
+) -> None:
+    """Store the arrays that tasks make for each batch, as bytes, which Spark moves far faster than numbers."""
+
+    def rows(numbers: Iterator[int]) -> Iterator[pa.RecordBatch]:
+        return (pa.record_batch({"arrays": [list(map(to_bytes, work(number)))]}) for number in numbers)
+
+    map_batches(spark, count, rows, "arrays array<binary>").write.options(**LARGE_ROWS).parquet(folder.uri)
+
+
+def read_array_batches(folder: Location) -> Iterator[list[np.ndarray]]:
+    """The stored batches in order, one in memory at a time."""
+    for file in folder.files():
+        for row in read_batches(file.location, 1):
+            yield list(map(from_bytes, row["arrays"][0].as_py()))

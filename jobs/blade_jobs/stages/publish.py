@@ -15,6 +15,7 @@ from blade_jobs.errors import BladeError
 from blade_jobs.inputs.ids import typed_ids
 from blade_jobs.stages.job import Job, Notes
 from blade_jobs.stages.views import WHOLE, embeddings_in
+from blade_jobs.storage.arrays import section
 from blade_jobs.storage.location import Location
 from blade_jobs.storage.tables import list_column, part, read_batches, read_table, table_writer, write_table
 
@@ -60,7 +61,7 @@ def publish(job: Job, folder: Location) -> Notes:
     text = read_table(job.work / "ids").sort_by("node")["item_id"].combine_chunks()
     ids = typed_ids(text, job.notes["ingest"]["id_type"])
     as_of, k = date.fromisoformat(job.notes["ingest"]["as_of"]), job.settings.k
-    arrays = embeddings_in(job.arrays(WHOLE))._asdict()
+    arrays = embeddings_in(job.arrays(WHOLE))._asdict() | section("published", job.arrays(WHOLE))
 
     def write_recommendations(number: int, file: Location) -> int:
         count = 0
@@ -73,9 +74,7 @@ def publish(job: Job, folder: Location) -> Notes:
 
     def write_embeddings(number: int) -> None:
         rows = slice(number * EMBEDDINGS_PER_FILE, (number + 1) * EMBEDDINGS_PER_FILE)
-        table = pa.table(
-            {"item_id": ids[rows]} | {role: list_column(arrays[role][rows]) for role in ("source", "target")}
-        )
+        table = pa.table({"item_id": ids[rows]} | {role: list_column(arrays[role][rows]) for role in arrays})
         plain = {"compression": "none", "use_dictionary": False, "write_statistics": ["item_id"]}
         write_table(part(folder / "embeddings", number), table, **plain)
 

@@ -8,7 +8,7 @@ from blade_core.ranking.features import FeatureGroup
 from blade_core.ranking.pairs import PairExamples, PairGraph, pair_examples, train_pairs
 from blade_core.ranking.ranker_training import train_ranker
 from blade_core.training import weights_of
-from blade_jobs.stages.embed import choose_device
+from blade_jobs.models.base import choose_device
 from blade_jobs.stages.examples import read_examples
 from blade_jobs.stages.job import Job, Notes
 from blade_jobs.stages.views import WHOLE, embeddings_in, graph_in, hidden_in

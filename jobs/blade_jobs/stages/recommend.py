@@ -58,7 +58,7 @@ def how_ordered(job: Job) -> Notes:
     """What orders the new links of a list, and why if it is not what was asked for."""
     if job.notes["rank"]["ranker"]:
         return {"ordered_by": "ranker", "reason": None}
-    untrained = job.notes["embed"]["history"] is None
+    untrained = not job.notes["embed"]["trained"]
     reason = "too few edges to learn from" if untrained or job.settings.ranker.enabled else None
     return {"ordered_by": "untrained embeddings" if untrained else "embeddings", "reason": reason}
 

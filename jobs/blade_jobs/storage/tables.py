@@ -17,7 +17,7 @@ def read_table(folder: Location, columns: list[str] | None = None, filters: Any 
 
 def read_batches(file: Location, rows: int) -> Iterator[pa.RecordBatch]:
     with file.open() as source:
-        yield from pq.ParquetFile(source).iter_batches(rows)
+        yield from pq.ParquetFile(source, pre_buffer=False).iter_batches(rows)
 
 
 @contextmanager

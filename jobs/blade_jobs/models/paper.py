@@ -1,0 +1,53 @@
+"""BLADE as published. Spark gives it sizes and walks; it draws its own neighbourhoods, afresh for each epoch."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+import numpy as np
+import torch
+from pyspark.sql import functions as F
+
+from blade_core.embeddings import Embeddings
+from blade_core.graph import Edges, Graph
+from blade_core.models.paper import BIAS_COLUMNS
+from blade_core.models.paper_training import train_paper
+from blade_core.training import weights_of
+from blade_jobs.models.base import Model
+from blade_jobs.models.walks import walk_vectors
+from blade_jobs.stages.graph import write_nodes
+from blade_jobs.stages.job import Job
+from blade_jobs.stages.split import EMBEDDING_FOLD
+from blade_jobs.storage.arrays import Arrays
+from walk_gen.noise import random_initial
+
+
+def train(job: Job, training_view: Callable[[], Graph], hidden: Edges) -> Model:
+    view, config = training_view(), job.settings.paper
+    sizes = adaptive_sizes(job, EMBEDDING_FOLD)
+    model, history, seconds = train_paper(view, sizes, initial(job, view), hidden, config, job.settings.seed)
+
+    def embed(graph: Graph, fold: int | None) -> tuple[Embeddings, Arrays]:
+        return model.embed(graph, adaptive_sizes(job, fold), initial(job, graph), config), {}
+
+    notes = {"trained": history is not None, "history": history and asdict(history), "device": "cpu"}
+    return Model(
+        embed, BIAS_COLUMNS, weights_of(model), notes | {"epoch_seconds": [round(took, 2) for took in seconds]}
+    )
+
+
+def initial(job: Job, graph: Graph) -> torch.Tensor:
+    config = job.settings.paper
+    if config.initial == "walks":
+        return walk_vectors(job, graph, config.dimensions)
+    return random_initial(config.initial, graph.keys, config.dimensions)
+
+
+def adaptive_sizes(job: Job, fold: int | None) -> np.ndarray:
+    """Each node's neighbourhood size in the view without `fold`."""
+    name = "nodes" if fold is None else f"nodes-without-{fold}"
+    if fold is not None:
+        write_nodes(job, name, job.read("links").filter(F.col("fold") != fold))
+    node, size = job.columns(name, "node", "neighborhood_size")
+    sizes = np.zeros(job.size, np.int32)
+    sizes[node] = size
+    return sizes
