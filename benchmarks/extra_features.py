@@ -17,6 +17,7 @@ from blade_core.ranking.examples import Examples, label
 from blade_core.ranking.features import BY_EMBEDDING, CANDIDATE_COLUMNS, Candidates, describe
 from blade_core.ranking.paths import Walk
 from blade_core.ranking.ranker_training import train_ranker
+from blade_jobs.evaluation.judge import rows_of
 from blade_jobs.settings import Settings
 from blade_jobs.stages.views import WHOLE, graph_in, hidden_in, view_in
 from blade_jobs.storage.arrays import Arrays
@@ -50,7 +51,7 @@ def trial(data: Path, name: str) -> dict[str, list[float]]:
         queries = np.unique(test.src[test.src >= 0]).astype(np.int64)
         candidates, rows = (
             widened(whole, queries, seconds),
-            np.where(test.src < 0, -1, np.searchsorted(queries, test.src)),
+            rows_of(queries, test.src, job.size),
         )
         for variant, extra in VARIANTS.items():
             columns = [*range(CANDIDATE_COLUMNS), *(CANDIDATE_COLUMNS + at for at in extra)]

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,6 @@ from blade_jobs.settings import Settings
 from blade_jobs.stages.embed import read_links
 from blade_jobs.stages.job import Job
 from blade_jobs.stages.split import EMBEDDING_FOLD
-from walk_gen.noise import random_initial
 
 SOURCES = 5000
 
@@ -33,15 +31,12 @@ class Side:
     job: Job
     graph: Graph
     sizes: np.ndarray
-
-    @cached_property
-    def walked(self) -> torch.Tensor:
-        return initial(self.job, self.graph)
+    initials: dict[str, torch.Tensor] = field(default_factory=dict)
 
     def initial(self, config: PaperConfig) -> torch.Tensor:
-        if config.initial == "walks":
-            return self.walked
-        return random_initial(config.initial, self.graph.keys, config.dimensions)
+        if config.initial not in self.initials:
+            self.initials[config.initial] = initial(self.job, self.graph, config)
+        return self.initials[config.initial]
 
 
 class Ablations:

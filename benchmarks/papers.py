@@ -11,7 +11,7 @@ import typer
 from benchmarks import published
 from benchmarks.common import Data, Part, Results, evaluation, hit_and_mrr, kept, print_table, read_edges
 from benchmarks.gaussian_experiment import experiment
-from benchmarks.paper_ablations import ablations_on
+from benchmarks.paper_ablations import SOURCES, ablations_on
 from blade_core.models.config import PaperConfig
 from blade_jobs.settings import load_settings
 
@@ -71,8 +71,8 @@ def ablation_tables(variant: Callable[[str], Any]) -> None:
                 for at, mine in enumerate(parts)
                 for cell in (pair(figures[2 * at : 2 * at + 2]), hit_and_mrr(mine))
             ]
-            rows.append([changes or "default", *cells])
-        header = ["Variant", "Paper", "Ours", "Paper, low degree", "Ours", "Paper, high degree", "Ours"]
+            rows.append([changes or "default", ours["chosen_epoch"], *cells])
+        header = ["Variant", "Epoch kept", "Paper", "Ours", "Paper, low degree", "Ours", "Paper, high degree", "Ours"]
         print_table(f"BLADE, {title}: HitRate@20 / MRR@20", header[: len(rows[0])], rows)
 
 
@@ -83,6 +83,7 @@ def blade_tables(data: Path, results: Path, part: str, epochs: int) -> None:
         with ExitStack() as stack:
             variant = variants_of(stack, data, results, name, part, epochs)
             if name == ABLATED_GRAPH:
+                print(f"\nTables 5 to 7 are on {name}, with {epochs} epoch(s), for {SOURCES:,} of the test sources.")
                 ablation_tables(variant)
             seconds = [min(variant(changes)["epoch_seconds"]) for changes in (VANILLA_GCN, "")]
         rows.append([name, pair(published.EPOCH_SECONDS[name], 2), pair(seconds, 2)])

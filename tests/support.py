@@ -1,13 +1,17 @@
 """Graphs and helpers that several test files use."""
 
+import importlib.util
 from collections import defaultdict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 from blade_core.graph import Edges, Graph
 from blade_core.hashing import rehash
+
+NEEDS_DGL = pytest.mark.skipif(not importlib.util.find_spec("dgl"), reason="needs the `paper` extra")
 
 
 def edges_of(pairs, weights=None):

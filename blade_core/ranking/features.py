@@ -10,7 +10,7 @@ from blade_core.graph.arrays import find
 from blade_core.jit import kernel
 from blade_core.ranking import paths
 from blade_core.ranking.links import FAN_OUT, IN
-from blade_core.ranking.paths import SUMS, Walk, clear, order_slots, sum_paths
+from blade_core.ranking.paths import LEADING, SUMS, Walk, clear, order_slots, sum_paths
 from blade_core.ranking.view import DEGREE_COLUMNS, PROFILE_COLUMNS, View
 from blade_core.selection import largest
 
@@ -20,16 +20,13 @@ BY_PATHS = 100
 BY_EMBEDDING = 50
 COARSE_RANK = 16
 
-# These sums also appear as a share of the query's best, and that best describes the query.
-SHARED = (paths.TWO_STEP, paths.TARGETS_OUT, paths.CLOSEST_OUT, paths.CLOSEST_IN, paths.VOTE_SUM, paths.VOTE_SQUARES)
-
 # Added to each sum before its logarithm: about the least that is worth telling from 0.
 FLOORS = np.full(SUMS, 0.003, np.float32)
 FLOORS[[*range(paths.COUNT, paths.ALLOCATED), paths.REVERSE, paths.VOTES]] = 1
 
 # A candidate's columns start with the logarithms of the path sums.
-SHARES = SUMS
-PLACE = SHARES + len(SHARED)  # in the order by paths
+SHARES = SUMS  # the leading sums, each as a share of the query's best
+PLACE = SHARES + len(LEADING)  # in the order by paths
 SCORE, SCORE_GAP = PLACE + 1, PLACE + 2  # the embedding score, and how far it is below the query's best
 COARSE, FINE, COARSE_SHARE, FINE_SHARE, FINE_REVERSE, COSINE, SOURCE_COSINE, TARGET_COSINE = range(
     PLACE + 3, PLACE + 11
@@ -39,7 +36,7 @@ CANDIDATE_COLUMNS = PROFILE + PROFILE_COLUMNS
 
 # A query's columns start with the logarithms of the mean path sums of its own links: what a link looks like here.
 BESTS = SUMS
-QUERY_PROFILE = BESTS + len(SHARED)
+QUERY_PROFILE = BESTS + len(LEADING)
 QUERY_COLUMNS = QUERY_PROFILE + PROFILE_COLUMNS
 
 
@@ -53,7 +50,7 @@ def columns_of(group: FeatureGroup) -> tuple[list[int], list[int]]:
     """A feature group's candidate columns and query columns."""
     if group in ("two_step", "three_step"):
         sums = range(paths.REVERSE) if group == "two_step" else range(paths.TARGETS_OUT, paths.ORDER)
-        shared = [place for place, column in enumerate(SHARED) if column in sums]
+        shared = [place for place, column in enumerate(LEADING) if column in sums]
         return [*sums, *(SHARES + at for at in shared), paths.ORDER, PLACE], [*sums, *(BESTS + at for at in shared)]
     if group == "neighborhood":
         around = range(DEGREE_COLUMNS, PROFILE_COLUMNS)
@@ -71,8 +68,8 @@ def describe(view: View, queries: np.ndarray, nearest: np.ndarray, excluded: Adj
     best, total = np.empty(SUMS, np.float32), 0
     for row, query in enumerate(queries):
         used, known = sum_paths(view.links, query, walk)
-        start = known if excluded.offsets[query + 1] > excluded.offsets[query] else 1
-        by_paths = walk.nodes[largest(order_slots(walk, start, used, best), BY_PATHS)]
+        barred = excluded.nodes[excluded.offsets[query] : excluded.offsets[query + 1]]
+        by_paths = walk.nodes[largest(order_slots(walk, used, barred, best), BY_PATHS)]
         count = _choose(query, (by_paths, nearest[row], view.popular), excluded, nodes[row])
         chosen, its_features = nodes[row, :count], features[total : total + count]
         _path_features(view, query, chosen, walk, best, its_features)
@@ -117,7 +114,7 @@ def _path_features(
         slot = max(walk.slots[node], 0)
         for column in range(SUMS):
             features[place, column] = _squash(sums[slot, column], FLOORS[column])
-        for at, column in enumerate(SHARED):
+        for at, column in enumerate(LEADING):
             features[place, SHARES + at] = sums[slot, column] / best[column]
         features[place, PLACE] = _squash(np.float32(min(place, BY_PATHS) if slot else 2 * BY_PATHS), np.float32(1))
         for column in range(PROFILE_COLUMNS):
@@ -171,7 +168,7 @@ def _query_features(view: View, query: int, walk: Walk, known: int, best: np.nda
     for slot in range(1, known):
         for column in range(paths.ORDER):
             features[column] += walk.sums[slot, column] / np.float32(known - 1)
-    for at, column in enumerate(SHARED):
+    for at, column in enumerate(LEADING):
         features[BESTS + at] = _squash(best[column], FLOORS[column])
     for column in range(SUMS):
         features[column] = _squash(features[column], FLOORS[column])

@@ -106,6 +106,8 @@ def train_pairs(examples: PairExamples, seed: int) -> tuple[PairNetwork, History
     edges, others, one_way = (torch.from_numpy(array[shuffled]) for array in examples)
     with seeded(seed):
         network = PairNetwork(torch.cat([edges, others]))
+    if not one_way.any():  # with no direction to learn, both orders are equally likely
+        network.direction[-1].get_parameter("weight").data.zero_()
 
     def loss(batch: Tensor) -> Tensor:
         link = softplus(-network.link_odds(edges[batch])) + softplus(network.link_odds(others[batch]))

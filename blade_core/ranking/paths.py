@@ -27,6 +27,7 @@ CLOSEST_OUT, CLOSEST_IN = 25, 26  # are closest overall
 VOTES, VOTE_SUM, VOTE_SQUARES, VOTE_MAX = 27, 28, 29, 30
 ORDER = 31  # the mix of these sums by which candidates are chosen
 SUMS = 32
+LEADING = (TWO_STEP, TARGETS_OUT, CLOSEST_OUT, CLOSEST_IN, VOTE_SUM, VOTE_SQUARES)  # also read relative to the best
 
 MOST_FIRST_STEPS = KINDS * FAN_OUT
 MOST_SLOTS = 1 + MOST_FIRST_STEPS * (1 + MOST_FIRST_STEPS + 2 * BEAM)
@@ -177,15 +178,20 @@ def _vote(links: Links, walk: Walk, beam: np.ndarray, values: np.ndarray) -> Non
 
 
 @kernel
-def order_slots(walk: Walk, start: int, used: int, best: np.ndarray) -> np.ndarray:
-    """Set ORDER for the slots from `start`, and return it for all slots. `best` gets each column's largest value."""
+def order_slots(walk: Walk, used: int, barred: np.ndarray, best: np.ndarray) -> np.ndarray:
+    """Set ORDER and return it by slot, as 0 for the `barred` nodes. `best` gets the others' largest LEADING sums."""
     sums, order = walk.sums, walk.keys[0, :used]
+    order[:] = 1
+    order[0] = 0
+    for node in barred:
+        order[max(walk.slots[node], 0)] = 0
     best[:] = 1e-20
-    for slot in range(start, used):
-        for column in (TWO_STEP, TARGETS_OUT, CLOSEST_OUT, CLOSEST_IN, VOTE_SUM, VOTE_SQUARES):
-            best[column] = max(best[column], sums[slot, column])
-    order[:start] = 0
-    for slot in range(start, used):
+    for slot in range(used):
+        for column in LEADING:
+            best[column] = max(best[column], order[slot] * sums[slot, column])
+    for slot in range(used):
+        if order[slot] == 0:
+            continue
         order[slot] = sums[slot, ORDER] = (
             np.float32(0.5) * sums[slot, TWO_STEP] / best[TWO_STEP]
             + sums[slot, TARGETS_OUT] / best[TARGETS_OUT]

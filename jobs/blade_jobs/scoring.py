@@ -32,10 +32,11 @@ REASONS = pa.array([None, "unknown src", "unknown dst", "unknown src and dst", "
 def score(runs: Runs, pairs: Location, to: Location, assignments: Sequence[str], progress: Progress) -> str:
     """Write a row for each row of `pairs`, and return a summary."""
     run = runs.live()
-    refuse_overlap(pairs, to)
+    to = to / "scores.parquet" if to.is_folder() else to
+    for source in (pairs, Location.parse(run.manifest["input"]["path"])):
+        refuse_overlap(source, to)
     if any(to.is_inside(runs.root / name) for name in ("runs", "current.json")):
         raise InputError(f"{to} is part of the stored runs, which never change.\nWrite somewhere else.")
-    to = to / "scores.parquet" if to.is_folder() else to
     table, id_type = _read_pairs(run, runs.work(new_run_id()), pairs, assignments, progress)
     with progress.stage("load"):
         measure = _measurer(run)

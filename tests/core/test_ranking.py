@@ -104,6 +104,8 @@ def test_candidates_are_distinct_and_new_even_past_the_cap():
     assert not any(query == node or (query, node) in pairs for query, node in listed)
     assert (candidates.features[:, paths.REVERSE] > 0).tolist() == [(node, query) in pairs for query, node in listed]
     assert np.isfinite(candidates.features).all()
+    assert (candidates.features[: features.BY_PATHS, paths.ORDER] > np.log2(0.003)).all()  # the hub's 100 by paths
+    assert (candidates.nodes[0] >= 0).sum() > features.BY_PATHS
 
 
 def test_low_rank_factors_rebuild_a_matrix_of_low_rank():

@@ -7,7 +7,7 @@ import pytest
 from blade_jobs.commands.scorecard import scorecard
 from blade_jobs.errors import InputError
 from blade_jobs.evaluation.splits import time_split
-from tests.support import live_lists, planted_pairs, random_pairs, write_edges
+from tests.support import NEEDS_DGL, live_lists, planted_pairs, random_pairs, write_edges
 
 QUICK = ["--set", "blade.steps=50", "--set", "ranker.steps=200", "--set", "ranker.queries=3000"]
 
@@ -24,13 +24,15 @@ def test_a_random_graph_scores_at_chance(blade, tmp_path):
     assert result["direction"]["auc"]["model"] == pytest.approx(0.5, abs=0.03)
 
 
-def test_no_training_label_shows_in_its_features(blade, tmp_path):
+@pytest.mark.parametrize("model", ["blade", pytest.param("blade-paper", marks=NEEDS_DGL), "gaussian"])
+def test_no_training_label_shows_in_its_features(blade, tmp_path, model):
     """On a random graph, a network that predicts its own held-out labels has seen them in its input."""
     edges = write_edges(tmp_path / "e.parquet", random_pairs(1000, 20_000).tolist())
-    blade("run", "--edges", edges, "--out", tmp_path / "out", *QUICK)
+    blade("run", "--edges", edges, "--out", tmp_path / "out", "--model", model, *QUICK)
     metrics = json.loads((tmp_path / "out" / "current" / "manifest.json").read_text())["metrics"]
-    losses = {name: metrics[name]["history"]["validation_loss"] for name in ("embedding", "ranker", "pairs")}
-    assert min(losses["embedding"]) > 0.99 * np.log(1000)
+    losses = {name: metrics[name]["history"]["validation_loss"] for name in ("ranker", "pairs")}
+    if model == "blade":
+        assert min(metrics["embedding"]["history"]["validation_loss"]) > 0.99 * np.log(1000)
     assert min(losses["ranker"]) > 0.99 * losses["ranker"][0]
     assert min(losses["pairs"]) > 0.98 * 3 * np.log(2)
 

@@ -1,6 +1,5 @@
 """The contract that every model keeps."""
 
-import importlib.util
 import json
 import sys
 from pathlib import Path
@@ -9,10 +8,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support import live_lists, live_table, planted_pairs, write_edges
+from tests.support import NEEDS_DGL, live_lists, live_table, planted_pairs, write_edges
 
 CONF = Path(__file__).parents[2] / "conf"
-NEEDS_DGL = pytest.mark.skipif(not importlib.util.find_spec("dgl"), reason="needs the `paper` extra")
 MODELS = [
     pytest.param(["--set", "blade.steps=50"], id="blade"),
     pytest.param(["--set", "blade.steps=50", "--set", "blade.initial=walks"], id="blade on walks"),

@@ -34,6 +34,13 @@ def test_a_tiny_run_scores_ids_of_another_type(blade, tmp_path):
     assert scores["forward_probability"].to_pylist() == pytest.approx([1 / 2, 1 / 14])
 
 
-def test_neither_the_pairs_nor_a_run_is_overwritten(cli, shop):
-    for to in (shop / "edges.parquet", shop / "out" / "current" / "nodes", shop / "out" / "current.json"):
-        cli("score", "--out", shop / "out", "--pairs", shop / "edges.parquet", "--to", to, status=2)
+def test_neither_an_input_nor_a_run_is_overwritten(cli, shop, tmp_path):
+    pairs = write_edges(tmp_path / "scores.parquet", [(1, 2)])
+    for to in (
+        pairs,
+        tmp_path,
+        shop / "edges.parquet",
+        shop / "out" / "current" / "nodes",
+        shop / "out" / "current.json",
+    ):
+        cli("score", "--out", shop / "out", "--pairs", pairs, "--to", to, status=2)

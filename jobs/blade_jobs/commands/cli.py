@@ -83,7 +83,9 @@ def evaluate(
     ablate: Annotated[bool, typer.Option("--ablate", help="Also measure what each feature group adds.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
     work: Annotated[str | None, typer.Option(metavar="DIR", help="For scratch files that executors can reach.")] = None,
-    known: Annotated[str | None, typer.Option(metavar="keep|exclude", help="Both are always reported.")] = None,
+    known: Annotated[
+        str | None, typer.Option(metavar="keep|exclude", help="Changes nothing: both protocols are reported.")
+    ] = None,
     as_of: AsOf = None,
     model: Model = None,
     no_ranker: NoRanker = False,

@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-CUTOFFS = (5, 10, 20)
+from blade_core.evaluation.metrics import CUTOFFS
+from blade_jobs.evaluation.judge import LOW_DEGREE
+
 METRICS = {"hit_rate": "HitRate", "mrr": "MRR", "ndcg": "NDCG", "recall": "Recall"}
 SPREAD = {"coverage": "coverage", "head_share": "top 1% share", "gini": "Gini"}
 SLICES = {
-    "low_degree": "out-degree < 10",
-    "high_degree": "out-degree >= 10",
+    "low_degree": f"out-degree < {LOW_DEGREE}",
+    "high_degree": f"out-degree >= {LOW_DEGREE}",
     "reverse_in_training": "reverse known",
     "no_reverse": "reverse not known",
 }

@@ -48,7 +48,7 @@ def tune_beta(graph: Graph, folds: int) -> float:
     view, hidden = Graph.from_edges(edges.take(~hide), graph.keys), edges.take(hide)
     sources = np.unique(hidden.src)
     queries = np.sort(sources[draw(graph.keys[sources], TUNING_QUERIES, salt=4)])
-    rows = _rows_of(queries, hidden.src, graph.size)
+    rows = rows_of(queries, hidden.src, graph.size)
 
     def hits(beta: float) -> int:
         return int(np.isfinite(ranks_of(baselines.rp3beta(view, queries, K, view.out, beta), rows, hidden.dst)).sum())
@@ -69,7 +69,7 @@ def judge_lists(graph: Graph, test: HeldOut, queries: np.ndarray, lists: Mapping
     low = (test.src < 0) | (graph.degrees[test.src, 1] < LOW_DEGREE)
     reverse = test.in_graph(graph, reverse=True)
     slices = {"low_degree": low, "high_degree": ~low, "reverse_in_training": reverse, "no_reverse": ~reverse}
-    rows = _rows_of(queries, test.src, graph.size)
+    rows = rows_of(queries, test.src, graph.size)
     used = np.unique(rows[rows >= 0])
 
     def figures(ranks: np.ndarray, chosen: np.ndarray | slice, cutoffs: tuple[int, ...]) -> dict[str, Any]:
@@ -96,7 +96,7 @@ def judge_direction(graph: Graph, test: HeldOut, methods: Mapping[str, PairScore
     return {"edges": len(src), "auc": scores}
 
 
-def _rows_of(queries: np.ndarray, nodes: np.ndarray, size: int) -> np.ndarray:
+def rows_of(queries: np.ndarray, nodes: np.ndarray, size: int) -> np.ndarray:
     """Each node's position among the queries, or -1."""
     rows = np.full(size + 1, -1)
     rows[queries] = np.arange(len(queries))

@@ -45,7 +45,7 @@ def refuse_overlap(path: Location, out: Location) -> None:
     """Output among the input would be read as input the next time."""
     reached = path.matches() + ((path.lineage()[-2].matches()) if "**" in str(path) else [])
     if any(out.is_inside(folder) for folder in reached):
-        raise InputError(f"{out} is inside the input, so the next run would read it.\nWrite somewhere else.")
+        raise InputError(f"{out} is inside the input {path}, which it would replace or join.\nWrite somewhere else.")
 
 
 def fingerprint(files: list[FileInfo]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 
 from blade_core.embeddings import Embeddings
 from blade_core.graph import Edges, Graph
+from blade_core.models.config import PaperConfig
 from blade_core.models.paper import BIAS_COLUMNS
 from blade_core.models.paper_training import train_paper
 from blade_core.training import weights_of
@@ -24,10 +25,10 @@ from walk_gen.noise import random_initial
 def train(job: Job, training_view: Callable[[], Graph], hidden: Edges) -> Model:
     view, config = training_view(), job.settings.paper
     sizes = adaptive_sizes(job, EMBEDDING_FOLD)
-    model, history, seconds = train_paper(view, sizes, initial(job, view), hidden, config, job.settings.seed)
+    model, history, seconds = train_paper(view, sizes, initial(job, view, config), hidden, config, job.settings.seed)
 
     def embed(graph: Graph, fold: int | None) -> tuple[Embeddings, Arrays]:
-        return model.embed(graph, adaptive_sizes(job, fold), initial(job, graph), config), {}
+        return model.embed(graph, adaptive_sizes(job, fold), initial(job, graph, config), config), {}
 
     notes = {"trained": history is not None, "history": history and asdict(history), "device": "cpu"}
     return Model(
@@ -35,8 +36,7 @@ def train(job: Job, training_view: Callable[[], Graph], hidden: Edges) -> Model:
     )
 
 
-def initial(job: Job, graph: Graph) -> torch.Tensor:
-    config = job.settings.paper
+def initial(job: Job, graph: Graph, config: PaperConfig) -> torch.Tensor:
     if config.initial == "walks":
         return walk_vectors(job, graph, config.dimensions)
     return random_initial(config.initial, graph.keys, config.dimensions)

@@ -122,8 +122,8 @@ class Location:
         _flush(self.path.parent)
 
     def copy_to(self, folder: "Location") -> None:
-        """Copy the files of this flat folder."""
-        for file in self.files():
+        """Copy the files of this flat folder, if it is there."""
+        for file in self.files() if self.exists() else ():
             with file.location.open() as source, (folder / file.location.name).create() as copy:
                 shutil.copyfileobj(source, copy)
 
