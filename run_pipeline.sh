@@ -12,5 +12,5 @@ blade sample "$ROOT/demo"
 blade run --edges "$ROOT/demo/edges.parquet" --out "$ROOT/demo/out"
 for item in "Aurora Phone Pro" "Aurora Phone Case" "Fjord Tent Mini"; do
   echo
-  blade show "$item" --out "$ROOT/demo/out" -k 8
+  blade show "$item" --out "$ROOT/demo/out" -k 12
 done

@@ -57,7 +57,9 @@ class Adjacency(NamedTuple):
     def matrix(self) -> "csr_array":
         from scipy.sparse import csr_array
 
-        return csr_array((self.weights, self.nodes, self.offsets), shape=(self.size, self.size))
+        # With wider offsets, SciPy would copy the neighbours to match.
+        offsets = self.offsets.astype(np.int32) if len(self.nodes) < 2**31 else self.offsets
+        return csr_array((self.weights, self.nodes, offsets), shape=(self.size, self.size))
 
     @property
     def size(self) -> int:
@@ -71,7 +73,7 @@ class Adjacency(NamedTuple):
 
     def weights_of(self, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
         """The weight of each edge src -> dst, or 0 where there is none."""
-        return self.matrix()[src, dst] if len(src) else np.zeros(0, np.float32)
+        return _weights_of(self, src.astype(np.int64), dst.astype(np.int64))
 
     def totals(self) -> np.ndarray:
         """The sum of each row's weights."""
@@ -100,6 +102,16 @@ def find(adjacency: Adjacency, node: int, neighbor: int) -> int:
         else:
             high = middle
     return -1
+
+
+@kernel
+def _weights_of(adjacency: Adjacency, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
+    weights = np.zeros(len(src), np.float32)
+    for row in range(len(src)):
+        link = find(adjacency, src[row], dst[row])
+        if link >= 0:
+            weights[row] = adjacency.weights[link]
+    return weights
 
 
 @dataclass(frozen=True)
