@@ -9,7 +9,7 @@ import torch
 import typer
 
 from benchmarks.common import Data, Results, exact_top, job_on, kept, print_table, split_of
-from benchmarks.gaussian_experiment import node2vec
+from benchmarks.gaussian_experiment import HADAMARD_SETTINGS, node2vec
 from blade_core.evaluation.metrics import ranking_metrics, ranks_of
 from blade_core.lists import Lists
 from blade_core.models.gaussian import kl_pairs, train_gaussians
@@ -18,7 +18,7 @@ from blade_core.ranking.features import BY_EMBEDDING, CANDIDATE_COLUMNS, Candida
 from blade_core.ranking.paths import Walk
 from blade_core.ranking.ranker_training import train_ranker
 from blade_jobs.evaluation.judge import rows_of
-from blade_jobs.settings import Settings
+from blade_jobs.settings import Settings, load_settings
 from blade_jobs.stages.views import WHOLE, graph_in, hidden_in, view_in
 from blade_jobs.storage.arrays import Arrays
 from walk_gen.walks import all_walks
@@ -28,7 +28,7 @@ VARIANTS = {"default": [], "with the KL pair": [0, 1], "with the node2vec score"
 
 def widened(arrays: Arrays, queries: np.ndarray, seconds: dict[str, float]) -> Candidates:
     """A view's candidates, with three more feature columns learned from that view alone."""
-    graph, view, settings = graph_in(arrays), view_in(arrays), Settings()
+    graph, view, settings = graph_in(arrays), view_in(arrays), load_settings(assignments=HADAMARD_SETTINGS)
     nearest = exact_top(view.embeddings, queries, BY_EMBEDDING, graph.out)
     candidates = describe(view, queries, nearest, graph.out, Walk.for_graph(graph.size))
     src, dst = queries[np.nonzero(candidates.nodes >= 0)[0]], candidates.nodes[candidates.nodes >= 0]

@@ -17,6 +17,7 @@ from walk_gen.walks import all_walks
 from walk_gen.word2vec import skip_gram
 
 VALIDATION_SHARE = 0.15
+HADAMARD_SETTINGS = ("word2vec.window=5", "word2vec.rate=0.025")  # these walks are many, so gensim's own rate suits
 
 
 class Labelled(NamedTuple):

@@ -10,7 +10,7 @@ import typer
 
 from benchmarks import published
 from benchmarks.common import Data, Part, Results, evaluation, hit_and_mrr, kept, print_table, read_edges
-from benchmarks.gaussian_experiment import experiment
+from benchmarks.gaussian_experiment import HADAMARD_SETTINGS, experiment
 from benchmarks.paper_ablations import SOURCES, ablations_on
 from blade_core.models.config import PaperConfig
 from blade_jobs.settings import load_settings
@@ -91,7 +91,7 @@ def blade_tables(data: Path, results: Path, part: str, epochs: int) -> None:
 
 
 def gaussian_tables(data: Path, results: Path, graphs: list[str], part: str, assignments: list[str]) -> None:
-    settings = load_settings(assignments=assignments)
+    settings = load_settings(assignments=[*HADAMARD_SETTINGS, *assignments])
     for name in graphs:
         file = results / f"gaussian-{name}-{part}-{','.join(assignments)}.json"
         ours = kept(file, partial(experiment, read_edges(data, name), settings, part))

@@ -16,6 +16,6 @@ paper:
   patience: 3             # 30 runs every epoch
 
 restart_walks:
-  count: 10
-  length: 20
+  count: 5
+  length: 10
   restart: 0.15

@@ -16,6 +16,3 @@ node2vec:
   length: 5               # paper: 100
   p: 0.5
   q: 0.5
-
-word2vec:
-  window: 5               # paper: 10. Only its experiment's Hadamard features use this

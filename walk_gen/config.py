@@ -13,9 +13,9 @@ class DiffusionConfig(Config):
 
 
 class RestartConfig(Config):
-    count: int = Field(10, ge=1, le=1000)
+    count: int = Field(5, ge=1, le=1000)
     """Restart walks from each node."""
-    length: int = Field(20, ge=2, le=1000)
+    length: int = Field(10, ge=2, le=1000)
     """Nodes in a restart walk."""
     directed: bool = False
     """Whether restart walks follow links forward only."""
@@ -37,7 +37,9 @@ class Node2VecConfig(Config):
 
 
 class Word2VecConfig(Config):
-    window: int = Field(5, ge=1, le=100)
+    window: int = Field(3, ge=1, le=100)
     """How far apart in a walk two nodes may be, and still count as a pair."""
     epochs: int = Field(1, ge=1, le=100)
     """Passes over the walks."""
+    rate: float = Field(0.2, gt=0, le=0.5)
+    """The first learning rate. One pass over few walks needs a high one."""

@@ -36,7 +36,7 @@ def skip_gram(corpus: Corpus, keys: np.ndarray, dimensions: int, config: Word2Ve
     # `model.wv[node]` would fall back on the node's position, and so on another node's vector.
     rows = np.array([model.wv.key_to_index[node] for node in range(len(keys))])
     model.wv.vectors[rows] = (2 * random_uniform(keys, dimensions, salt=13) - 1) / dimensions
-    model.train(Sentences(corpus), total_words=int(counts.sum()), epochs=config.epochs)
+    model.train(Sentences(corpus), total_words=int(counts.sum()), epochs=config.epochs, start_alpha=config.rate)
     return model.wv.vectors[rows]
 
 
