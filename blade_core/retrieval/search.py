@@ -16,12 +16,12 @@ ROWS_AT_ONCE = 65_536
 
 
 def build_index(target: np.ndarray, cells: np.ndarray, count: int) -> faiss.Index:
-    """An inverted index of 8-bit `target` rows, in `count` cells and the hubs'. `Searcher` chooses among them."""
+    """An inverted index of 16-bit `target` rows, in `count` cells and the hubs'. `Searcher` chooses among them."""
     width, metric = target.shape[1], faiss.METRIC_INNER_PRODUCT
     unused = faiss.IndexFlatIP(width)
     unused.add(np.zeros((count + 1, width), np.float32))
-    index = faiss.IndexIVFScalarQuantizer(unused, width, count + 1, faiss.ScalarQuantizer.QT_8bit, metric, False)
-    index.train(np.stack([target.min(axis=0), target.max(axis=0)]))  # learns only the range of each column
+    index = faiss.IndexIVFScalarQuantizer(unused, width, count + 1, faiss.ScalarQuantizer.QT_fp16, metric, False)
+    index.is_trained = True  # 8 bits would be faster, but cannot order the near-copies that a web graph is full of
     for start in range(0, len(target), ROWS_AT_ONCE):
         rows, its_cells = target[start : start + ROWS_AT_ONCE], cells[start : start + ROWS_AT_ONCE]
         index.add_core(len(rows), faiss.swig_ptr(rows), None, faiss.swig_ptr(its_cells))
