@@ -69,8 +69,9 @@ class BestCheckpoint:
         self.losses: dict[int, float] = {}
         self.step = 0
 
-    def record(self, step: int, loss: float) -> None:
-        if not self.losses or loss < self.losses[self.step]:
+    def record(self, step: int, loss: float, noise: float = 0) -> None:
+        """A gain no greater than `noise` is no gain."""
+        if not self.losses or loss < self.losses[self.step] - noise:
             self.weights, self.step = copy.deepcopy(self.network.state_dict()), step
         self.losses[step] = loss
 

@@ -51,14 +51,14 @@ def negative_targets(graph: Graph, src: np.ndarray, rng: np.random.Generator) ->
     return targets
 
 
-def validation_loss(source: Tensor, target: Tensor, edges: Edges) -> float:
-    """1 - MRR@20 against all nodes, known links left in. A tie counts against the edge."""
-    total = 0.0
+def reciprocal_ranks(source: Tensor, target: Tensor, edges: Edges) -> np.ndarray:
+    """Each edge's share of MRR@20 against all nodes, known links left in. A tie counts against the edge."""
+    ranks = []
     for pairs in torch.from_numpy(np.column_stack(edges[:2])).long().split(1 + SCORES_AT_ONCE // len(target)):
         scores = (source[pairs[:, 0]] @ target.T).scatter_(1, pairs[:, :1], -1)
-        ranks = np.count_nonzero((scores >= scores.gather(1, pairs[:, 1:])).numpy(), axis=1)
-        total += np.sum(1 / ranks[ranks <= VALIDATION_CUTOFF])
-    return float(1 - total / len(edges.src))
+        ranks.append(np.count_nonzero((scores >= scores.gather(1, pairs[:, 1:])).numpy(), axis=1))
+    rank = np.concatenate(ranks)
+    return np.where(rank <= VALIDATION_CUTOFF, 1 / rank, 0)
 
 
 def train_paper(
@@ -72,13 +72,15 @@ def train_paper(
     validation = hidden.take(draw(hidden.hashes(view.keys), VALIDATION_EDGES, salt=0))
     validation_messages = message_graph(sample_edges(view, adaptive, config, draw=0), view.size, config)
     optimizer, rng = torch.optim.Adam(model.parameters(), config.rate), np.random.default_rng(seed)
-    best, seconds = BestCheckpoint(model), []
+    best, seconds, found = BestCheckpoint(model), [], []
     for epoch in range(config.epochs + 1):
         if epoch > 0:
             started = time.perf_counter()
             _train_epoch(model, optimizer, view, adaptive, initial, config, epoch, rng)
             seconds.append(time.perf_counter() - started)
-        best.record(epoch, validation_loss(*model.infer(validation_messages, initial), validation))
+        found.append(reciprocal_ranks(*model.infer(validation_messages, initial), validation))
+        standard_error = np.std(found[epoch] - found[best.step]) / np.sqrt(len(validation.src))
+        best.record(epoch, float(1 - found[epoch].mean()), noise=2 * standard_error)
         if epoch - best.step >= config.patience:
             break
     return Trained(model, best.restore(), seconds)

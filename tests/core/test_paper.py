@@ -9,6 +9,7 @@ pytest.importorskip("dgl")
 from blade_core.models.config import PaperConfig
 from blade_core.models.paper import PaperBlade, message_graph, sample_edges
 from blade_core.models.paper_training import asymmetric_loss, negative_targets, train_paper
+from blade_core.training import BestCheckpoint
 from tests.support import edges_of, graph_of, planted_pairs, random_pairs
 from walk_gen.noise import random_initial
 
@@ -74,5 +75,12 @@ def test_training_keeps_the_best_epoch_and_stops_when_it_gains_no_more():
     initial = random_initial("uniform", view.keys, 16)
     model, history, seconds = train_paper(view, np.full(800, 50), initial, edges_of(pairs[::8]), config, seed=0)
     assert len(set(history.validation_loss)) > 1
-    assert history.chosen_step == np.argmin(history.validation_loss) == len(seconds) - 2
+    assert history.chosen_step == len(seconds) - 2
     assert torch.equal(model.convolutions[0].weight, torch.eye(16)) == (history.chosen_step == 0)
+
+
+def test_a_gain_within_the_noise_keeps_the_earlier_epoch():
+    best = BestCheckpoint(torch.nn.Linear(1, 1))
+    for epoch, loss in enumerate([0.9, 0.8, 0.795, 0.81]):
+        best.record(epoch, loss, noise=0.01)
+    assert best.restore().chosen_step == 1
