@@ -9,8 +9,16 @@ if (($#)); then
 fi
 
 blade sample "$ROOT/demo"
-blade run --edges "$ROOT/demo/edges.parquet" --out "$ROOT/demo/out"
-for item in "Aurora Phone Pro" "Aurora Phone Case" "Fjord Tent Mini"; do
+cd "$ROOT/demo"
+blade run --orders orders.csv --catalog catalog.csv --rules rules.csv --out out
+for item in AURORA-PHONE-PRO AURORA-PHONE-CASE AURORA-PHONE-ULTRA; do
   echo
-  blade show "$item" --out "$ROOT/demo/out" -k 12
+  blade show "$item" --out out -k 8
 done
+echo
+for other in AURORA-SCREEN-GUARD AURORA-PHONE-MAX POSTAGE; do
+  blade show AURORA-PHONE-PRO --why "$other" --out out
+done
+echo
+echo "The report is $ROOT/demo/out/current/report.html"
+echo "Edit rules.csv or catalog.csv in $ROOT/demo, and apply them with: $0 refresh --out $ROOT/demo/out"

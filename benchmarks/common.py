@@ -12,17 +12,11 @@ from typing import Annotated, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import torch
 import typer
 
-from blade_core.embeddings import Embeddings
-from blade_core.graph import Adjacency
-from blade_jobs.evaluation.evaluate import held_out_edges
+from blade_jobs.evaluation.evaluate import trained_on_part
 from blade_jobs.evaluation.judge import HeldOut
-from blade_jobs.evaluation.splits import given_split
-from blade_jobs.inputs.edges import clean_edges, edge_columns
-from blade_jobs.inputs.parquet import ParquetInput
-from blade_jobs.pipeline import build, open_job
+from blade_jobs.inputs.rows import Given
 from blade_jobs.progress import Progress
 from blade_jobs.settings import Settings
 from blade_jobs.stages.job import Job
@@ -83,26 +77,11 @@ def evaluation(data: Path, name: str, part: str, result: Path, *options: str) ->
 @contextmanager
 def job_on(split: Path, part: str, settings: Settings, last_stage: str) -> Iterator[tuple[Job, HeldOut]]:
     """The pipeline in this process, run up to a stage on the training edges, for experiments on what follows it."""
-    progress, wanted = Progress(split / "spark.log"), edge_columns(settings.input.columns)
-    with open_job(settings, Location(split / "work"), progress) as job:
-        train, test = (
-            clean_edges(ParquetInput.inspect(Location(split / f"{name}.parquet"), wanted).read(job.spark), settings)
-            for name in ("train", part)
-        )
-        build(job, lambda: train, progress, last_stage)
-        yield job, held_out_edges(job, given_split(train.rows, test.rows, part))
-
-
-def exact_top(embeddings: Embeddings, queries: np.ndarray, k: int, excluded: Adjacency) -> np.ndarray:
-    """By torch, since FAISS stays out of a process that trains."""
-    source, target = map(torch.from_numpy, embeddings)
-    lists, barred = np.empty((len(queries), k), np.int32), excluded.matrix()
-    for start in range(0, len(queries), 256):
-        block = queries[start : start + 256]
-        scores = source[block] @ target.T
-        scores[barred[block].nonzero()] = scores[np.arange(len(block)), block] = -torch.inf
-        lists[start : start + 256] = scores.topk(k).indices
-    return lists
+    given, test = Given(str(split / "train.parquet"), orders=False), str(split / f"{part}.parquet")
+    with trained_on_part(
+        given, test, "test", Location.parse(split / "work"), settings, Progress(), last_stage
+    ) as found:
+        yield found[:2]
 
 
 def hit_and_mrr(figures: dict[str, Any], k: int = 20) -> str:

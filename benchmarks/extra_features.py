@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import typer
 
-from benchmarks.common import Data, Results, exact_top, job_on, kept, print_table, split_of
+from benchmarks.common import Data, Results, job_on, kept, print_table, split_of
 from benchmarks.gaussian_experiment import HADAMARD_SETTINGS, node2vec
 from blade_core.evaluation.metrics import ranking_metrics, ranks_of
 from blade_core.lists import Lists
@@ -17,8 +17,10 @@ from blade_core.ranking.examples import Examples, label
 from blade_core.ranking.features import BY_EMBEDDING, CANDIDATE_COLUMNS, Candidates, describe
 from blade_core.ranking.paths import Walk
 from blade_core.ranking.ranker_training import train_ranker
+from blade_core.retrieval.exact import exact_top
 from blade_jobs.evaluation.judge import rows_of
 from blade_jobs.settings import Settings, load_settings
+from blade_jobs.stages.split import cuts_of
 from blade_jobs.stages.views import WHOLE, graph_in, hidden_in, view_in
 from blade_jobs.storage.arrays import Arrays
 from walk_gen.walks import all_walks
@@ -45,7 +47,7 @@ def widened(arrays: Arrays, queries: np.ndarray, seconds: dict[str, float]) -> C
 def trial(data: Path, name: str) -> dict[str, list[float]]:
     seconds, figures = dict.fromkeys(VARIANTS, 0.0), {}
     with split_of(data, name) as split, job_on(split, "valid", Settings(), "embed") as (job, test):
-        views, whole = map(job.arrays, job.notes["embed"]["views"]), job.arrays(WHOLE)
+        views, whole = (job.arrays(cut.name, cut.labels) for cut in cuts_of(job)), job.arrays(WHOLE.name)
         parts = [label(widened(view, view["queries"], seconds), hidden_in(view), view["queries"]) for view in views]
         examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
         queries = np.unique(test.src[test.src >= 0]).astype(np.int64)

@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.common import exact_top, job_on, split_of
+from benchmarks.common import job_on, split_of
 from blade_core.graph import Adjacency, Graph
 from blade_core.hashing import draw
 from blade_core.models.config import PaperConfig
 from blade_core.models.paper_training import Trained, train_paper
+from blade_core.retrieval.exact import exact_top
 from blade_jobs.evaluation.judge import HeldOut, K, judge_lists
 from blade_jobs.models.paper import adaptive_sizes, initial
 from blade_jobs.settings import Settings
-from blade_jobs.stages.embed import read_links
 from blade_jobs.stages.job import Job
-from blade_jobs.stages.split import EMBEDDING_FOLD
+from blade_jobs.stages.split import EMBEDDING_FOLD, EMBEDDING_VIEW, read_links
+from blade_jobs.stages.views import WHOLE
 
 SOURCES = 5000
 
@@ -41,11 +42,11 @@ class Side:
 
 class Ablations:
     def __init__(self, job: Job, test: HeldOut) -> None:
-        edges, folds, keys = read_links(job)
+        (edges, folds), keys = read_links(job), job.keys()
         self.hidden = edges.take(folds == EMBEDDING_FOLD)
         view = Graph.from_edges(edges.take(folds != EMBEDDING_FOLD), keys)
-        self.view = Side(job, view, adaptive_sizes(job, EMBEDDING_FOLD))
-        self.whole = Side(job, Graph.from_edges(edges, keys), adaptive_sizes(job, None))
+        self.view = Side(job, view, adaptive_sizes(job, EMBEDDING_VIEW))
+        self.whole = Side(job, Graph.from_edges(edges, keys), adaptive_sizes(job, WHOLE))
         sources = np.unique(test.source)
         self.test = test.take(np.isin(test.source, sources[draw(sources, SOURCES, salt=0)]))
 

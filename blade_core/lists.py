@@ -14,18 +14,17 @@ class Lists(NamedTuple):
 
     nodes: np.ndarray  # int32
     scores: np.ndarray  # float32
-    support: np.ndarray  # float32: the weight of the known link, 0 for a new one
 
     def _pick(self, slots: np.ndarray) -> "Lists":
         return Lists(*(np.take_along_axis(column, slots, axis=1) for column in self))
 
     @staticmethod
     def new(nodes: np.ndarray, scores: np.ndarray, depth: int) -> "Lists":
-        """The best `depth` of each row of scored `nodes`, as links with no support. Ties go by node number."""
+        """The best `depth` of each row of scored `nodes`. Ties go by node number."""
         bits = scores.view(np.int32).astype(np.int64)
         ascending = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)  # orders as the scores do
         keys = np.where(nodes < 0, np.iinfo(np.int64).max, (-ascending << 32) + nodes)
-        return Lists(nodes, scores, np.zeros_like(scores))._pick(np.argsort(keys, axis=1)[:, :depth])
+        return Lists(nodes, scores)._pick(np.argsort(keys, axis=1)[:, :depth])
 
     def followed_by(self, others: "Lists", depth: int) -> "Lists":
         """Each row continued by its row of `others`, which must hold other nodes, up to `depth`."""
@@ -35,8 +34,7 @@ class Lists(NamedTuple):
 
 def known_links(out: Adjacency, embeddings: Embeddings, queries: np.ndarray, depth: int) -> Lists:
     """Each query's own links by weight, then by embedding score. Their score is their weight."""
-    nodes, weights = _strongest_links(out, embeddings, queries, depth)
-    return Lists(nodes, weights, weights)
+    return Lists(*_strongest_links(out, embeddings, queries, depth))
 
 
 @kernel

@@ -3,17 +3,17 @@ import pytest
 from typer.testing import CliRunner
 
 from blade_jobs.commands.cli import app
-from blade_jobs.spark.session import spark_session
+from blade_jobs.spark.session import get_spark
 
 hypothesis.settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session")
-def spark(tmp_path_factory):
-    with spark_session(tmp_path_factory.mktemp("spark") / "log") as session:
-        session.conf.set("spark.sql.shuffle.partitions", "2")
-        yield session
+def spark():
+    session = get_spark()
+    session.conf.set("spark.sql.shuffle.partitions", "2")
+    return session
 
 
 @pytest.fixture(scope="session")

@@ -14,10 +14,15 @@ REVERSE_BONUS = 1000.0
 QUERIES_AT_ONCE = 4096
 
 
-def popularity(graph: Graph, queries: np.ndarray, k: int, excluded: Adjacency) -> np.ndarray:
-    """The nodes with the most weight pointing at them."""
-    weights = np.bincount(graph.out.nodes, graph.out.weights, graph.size)
+def popularity(weights: np.ndarray, queries: np.ndarray, k: int, excluded: Adjacency) -> np.ndarray:
+    """The nodes with the largest `weights`."""
     return _first_allowed(np.argsort(-weights, kind="stable"), queries, k, excluded)
+
+
+def most_counted(counts: Adjacency, queries: np.ndarray, k: int, excluded: Adjacency) -> np.ndarray:
+    """Each query's heaviest links: for orders, what ten lines of SQL would list."""
+    nothing = Adjacency.empty(counts.size)
+    return _top_of_product(nothing, nothing, counts, queries, k, excluded)[0]
 
 
 def resource_allocation(graph: Graph, queries: np.ndarray, k: int, excluded: Adjacency) -> np.ndarray:
@@ -96,7 +101,7 @@ def _top_rows(
     reached = np.empty(len(sums) + 1, np.int32)
     for row, query in enumerate(queries):
         count = 0
-        for link in _spaced(added, query):
+        for link in range(added.offsets[query], added.offsets[query + 1]):
             reached[count], sums[added.nodes[link]] = added.nodes[link], added.weights[link]
             count += 1
         for link in _spaced(first, query):

@@ -26,28 +26,38 @@ def ranks_of(lists: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> np.nda
     return ranks
 
 
+def ratio_error(numerators: np.ndarray, denominators: np.ndarray) -> float:
+    """The standard error of sum / sum over two or more independent units, by the delta method."""
+    residuals, count = numerators - numerators.sum() / denominators.sum() * denominators, len(numerators)
+    return float(np.sqrt(count / (count - 1) * np.sum(residuals**2)) / denominators.sum())
+
+
 def ratio(numerators: np.ndarray, denominators: np.ndarray) -> Estimate:
-    """sum / sum over independent units, with the delta method's interval."""
-    value, count = float(numerators.sum() / denominators.sum()), len(numerators)
-    if count < 2:
+    """sum / sum over independent units, with its interval."""
+    value = float(numerators.sum() / denominators.sum())
+    if len(numerators) < 2:
         return Estimate(value, None, None)
-    error = np.sqrt(count / (count - 1) * np.sum((numerators - value * denominators) ** 2)) / denominators.sum()
+    error = ratio_error(numerators, denominators)
     return Estimate(value, max(0.0, float(value - Z_95 * error)), min(1.0, float(value + Z_95 * error)))
 
 
-def ranking_metrics(ranks: np.ndarray, sources: np.ndarray, cutoffs: tuple[int, ...] = CUTOFFS) -> dict[str, Estimate]:
-    """HitRate and MRR as means over test edges, and recall and NDCG as means over their sources.
+def ranking_metrics(
+    ranks: np.ndarray, sources: np.ndarray, cutoffs: tuple[int, ...] = CUTOFFS, weights: np.ndarray | None = None
+) -> dict[str, Estimate]:
+    """HitRate and MRR as means over test edges by their `weights`, and recall and NDCG as means over their sources.
 
     The edges of one source share a list, so the intervals treat sources as the independent units.
     """
     _, source, edges = np.unique(sources, return_inverse=True, return_counts=True)
     figures, each = {}, np.ones(len(edges))
+    weights = np.ones(len(ranks)) if weights is None else weights
+    totals = np.bincount(source, weights)
     for k in cutoffs:
         hit = ranks <= k
         hits = np.bincount(source, hit)
         ideal = np.cumsum(1 / np.log2(np.arange(2, k + 2)))[np.minimum(edges, k) - 1]
-        figures[f"hit_rate@{k}"] = ratio(hits, edges)
-        figures[f"mrr@{k}"] = ratio(np.bincount(source, hit / ranks), edges)
+        figures[f"hit_rate@{k}"] = ratio(np.bincount(source, hit * weights), totals)
+        figures[f"mrr@{k}"] = ratio(np.bincount(source, hit * weights / ranks), totals)
         figures[f"ndcg@{k}"] = ratio(np.bincount(source, hit / np.log2(ranks + 1)) / ideal, each)
         figures[f"recall@{k}"] = ratio(hits / edges, each)
     return figures

@@ -129,6 +129,10 @@ class Graph:
     def size(self) -> int:
         return len(self.keys)
 
+    def weight_in(self) -> np.ndarray:
+        """The weight that points at each node."""
+        return np.bincount(self.out.nodes, self.out.weights, self.size)
+
     @cached_property
     def typical_weight(self) -> float:
         return float(np.median(self.out.weights)) if len(self.out.weights) else 1.0

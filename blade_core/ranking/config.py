@@ -12,3 +12,10 @@ class RankerConfig(Config):
     """Items to learn from. A small graph supplies them by hiding one fold after another."""
     steps: int = Field(1500, ge=10, le=100_000)
     """Training steps, of 64 items each. A graph with few examples takes fewer."""
+
+
+class RecencyConfig(Config):
+    window_days: int = Field(14, ge=1, le=365)
+    """With dated input, the ranker learns to predict a window this long. Sparse input gets a longer one."""
+    half_life_days: float | None = Field(None, ge=1, le=1e6)
+    """A row this old counts half in the graph's weights. Unset: four windows."""

@@ -98,7 +98,7 @@ def _choose(query: int, sources: tuple[np.ndarray, ...], excluded: Adjacency, ch
 
 
 @kernel
-def _squash(value: np.float32, floor: np.float32) -> np.float32:
+def squash(value: np.float32, floor: np.float32) -> np.float32:
     """Roughly log2(value + floor), read off the float's bits at a fraction of a logarithm's cost."""
     return np.float32(np.float32(value + floor).view(np.int32)) * np.float32(2.0**-23) - np.float32(127)
 
@@ -113,10 +113,10 @@ def _path_features(
     for place, node in enumerate(chosen):
         slot = max(walk.slots[node], 0)
         for column in range(SUMS):
-            features[place, column] = _squash(sums[slot, column], FLOORS[column])
+            features[place, column] = squash(sums[slot, column], FLOORS[column])
         for at, column in enumerate(LEADING):
             features[place, SHARES + at] = sums[slot, column] / best[column]
-        features[place, PLACE] = _squash(np.float32(min(place, BY_PATHS) if slot else 2 * BY_PATHS), np.float32(1))
+        features[place, PLACE] = squash(np.float32(min(place, BY_PATHS) if slot else 2 * BY_PATHS), np.float32(1))
         for column in range(PROFILE_COLUMNS):
             features[place, PROFILE + column] = profiles[node, column]
         if capped and sums[slot, paths.REVERSE] == 0 and find(view.out, node, query) >= 0:
@@ -169,8 +169,8 @@ def _query_features(view: View, query: int, walk: Walk, known: int, best: np.nda
         for column in range(paths.ORDER):
             features[column] += walk.sums[slot, column] / np.float32(known - 1)
     for at, column in enumerate(LEADING):
-        features[BESTS + at] = _squash(best[column], FLOORS[column])
+        features[BESTS + at] = squash(best[column], FLOORS[column])
     for column in range(SUMS):
-        features[column] = _squash(features[column], FLOORS[column])
+        features[column] = squash(features[column], FLOORS[column])
     for column in range(PROFILE_COLUMNS):
         features[QUERY_PROFILE + column] = view.profiles[query, column]

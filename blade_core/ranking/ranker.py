@@ -7,8 +7,9 @@ import numpy as np
 from blade_core.graph import Adjacency
 from blade_core.jit import kernel
 from blade_core.lists import Lists
-from blade_core.ranking.features import Candidates, describe
+from blade_core.ranking.features import Candidates
 from blade_core.ranking.paths import Walk
+from blade_core.ranking.recency import Past, describe_any
 from blade_core.ranking.view import View
 
 QUERIES_AT_ONCE = 32  # their activations fit in a core's cache
@@ -33,12 +34,14 @@ class Ranker(NamedTuple):
         scores[present] = _output(hidden @ self.second_weights, self.second_bias, self.output_weights)
         return scores
 
-    def rank(self, view: View, queries: np.ndarray, nearest: np.ndarray, excluded: Adjacency, depth: int) -> Lists:
+    def rank(
+        self, view: View, past: Past | None, queries: np.ndarray, nearest: np.ndarray, excluded: Adjacency, depth: int
+    ) -> Lists:
         """Each query's best `depth` candidates. `nearest` holds its best nodes by embedding."""
         walk, parts = Walk.for_graph(len(view.profiles)), []
         for start in range(0, len(queries), QUERIES_AT_ONCE):
             rows = slice(start, start + QUERIES_AT_ONCE)
-            candidates = describe(view, queries[rows], nearest[rows], excluded, walk)
+            candidates = describe_any(view, past, queries[rows], nearest[rows], excluded, walk)
             parts.append((candidates.nodes, self.scores(candidates)))
         nodes, scores = map(np.concatenate, zip(*parts, strict=True))
         return Lists.new(nodes, scores, depth)

@@ -1,12 +1,14 @@
 """Training the ranker: a softmax over each query's candidates."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from blade_core.hashing import rehash
 from blade_core.ranking.config import RankerConfig
-from blade_core.ranking.examples import PADDING, POSITIVE, Examples
+from blade_core.ranking.examples import PADDING, VALIDATION_SALT, Examples
 from blade_core.ranking.features import FeatureGroup, columns_of
 from blade_core.ranking.ranker import Ranker
 from blade_core.training import History, Standardize, fit, seeded
@@ -18,6 +20,12 @@ MOST_PASSES = 12
 RATE = 8e-3
 DECAY = 0.2
 MOST_VALIDATION_EXAMPLES = 1000
+
+
+class TrainedRanker(NamedTuple):
+    ranker: Ranker
+    history: History
+    first_learned: int  # no item whose key hashes below this, with VALIDATION_SALT, was learned from
 
 
 class RankerNetwork(nn.Module):
@@ -52,8 +60,8 @@ class RankerNetwork(nn.Module):
 
 
 def list_loss(scores: Tensor, labels: Tensor) -> Tensor:
-    """Cross-entropy over each row's candidates, summed over its hidden edges and divided by their count's root."""
-    positive = labels == POSITIVE
+    """Cross-entropy over each row's candidates, summed over its hidden weight and divided by that weight's root."""
+    positive = labels.clamp(min=0)
     surprise = -scores.masked_fill(labels == PADDING, -1e4).log_softmax(dim=1)
     return ((surprise * positive).sum(dim=1) * positive.sum(dim=1).rsqrt()).mean()
 
@@ -65,13 +73,14 @@ def train_ranker(
     seed: int,
     device: torch.device,
     without: FeatureGroup | None = None,
-) -> tuple[Ranker, History] | None:
+) -> TrainedRanker | None:
     """None if there are too few examples to learn from. The group `without` is hidden, to measure what it adds."""
     count = len(examples.labels)
     if count < FEWEST_EXAMPLES:
         return None
     # An item may be a query in several views. Its examples stay together, on one side of the validation split.
-    shuffled = np.argsort(rehash(keys[examples.queries], 6), kind="stable")
+    hashes = rehash(keys[examples.queries], VALIDATION_SALT)
+    shuffled = np.argsort(hashes, kind="stable")
     held_out, learned = np.split(shuffled, [min(count // 10, MOST_VALIDATION_EXAMPLES)])
     labels, features, query_features = (torch.from_numpy(array).to(device) for array in examples[:3])
 
@@ -93,10 +102,10 @@ def train_ranker(
         return list_loss(scores.new_zeros(its_labels.shape).index_put((owners, places), scores), its_labels)
 
     # Every hidden edge should count alike: half of that comes from how often a query is drawn, half from the loss.
-    chance = np.sqrt((examples.labels[learned] == POSITIVE).sum(axis=1))
+    chance = np.sqrt(examples.labels[learned].clip(0).sum(axis=1, dtype=np.float64))
     steps = min(config.steps, max(100, MOST_PASSES * len(learned) // BATCH))
     draws = iter(np.random.default_rng(seed).choice(learned, (steps, BATCH), p=chance / chance.sum()))
     optimizer = torch.optim.AdamW(network.parameters(), RATE, weight_decay=DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, total_steps=steps + 1, pct_start=0.15)
     history = fit(network, schedule, steps, lambda: loss(next(draws)), lambda: loss(held_out))
-    return network.export(), history
+    return TrainedRanker(network.export(), history, int(hashes[learned[0]]))

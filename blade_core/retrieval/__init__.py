@@ -1,1 +1,1 @@
-"""Top-k search by inner product. `cells` needs torch and `search` needs FAISS; neither imports the other."""
+"""Top-k search by inner product. `cells` and `exact` need torch, and `search` needs FAISS alone."""

@@ -11,3 +11,9 @@ class InputError(BladeError):
     """Bad input or settings."""
 
     status = 2
+
+
+class GateError(BladeError):
+    """A gate refused to publish."""
+
+    status = 3

@@ -1,21 +1,29 @@
 """Telling whoever started a command how it is going: a spinner for a person, timestamped lines for a scheduler."""
 
+import os
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import TextIO
 
 from rich.console import Console
 
-T = TypeVar("T")
+
+@cache
+def log_file() -> Path:
+    """A private file for Spark's output and for tracebacks."""
+    descriptor, name = tempfile.mkstemp(prefix="blade-", suffix=".log")
+    os.close(descriptor)
+    return Path(name)
 
 
 class Progress:
-    def __init__(self, log: Path) -> None:
-        self.log = log  # takes Spark's output and tracebacks
+    def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
         self.watched = sys.stderr.isatty()
 
@@ -33,11 +41,3 @@ class Progress:
             yield
         self.seconds[name] = seconds = round(time.perf_counter() - started, 1)
         self.say(f"✓ {name:<10}{seconds:7.1f} s" if self.watched else f"{name}: done in {seconds} s")
-
-    @contextmanager
-    def starting(self, resource: AbstractContextManager[T]) -> Iterator[T]:
-        """Enter `resource` as the stage called `start`."""
-        with ExitStack() as stack:
-            with self.stage("start"):
-                entered = stack.enter_context(resource)
-            yield entered

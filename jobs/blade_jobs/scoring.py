@@ -14,14 +14,13 @@ from blade_core.ranking.view import node_profiles
 from blade_jobs.errors import InputError
 from blade_jobs.inputs.files import refuse_overlap
 from blade_jobs.inputs.ids import typed_ids
-from blade_jobs.inputs.parquet import ParquetInput, reading
+from blade_jobs.inputs.source import open_source
 from blade_jobs.inputs.table import Wanted
-from blade_jobs.pipeline import open_job
 from blade_jobs.progress import Progress
 from blade_jobs.settings import load_settings
 from blade_jobs.storage.arrays import load_arrays, section
 from blade_jobs.storage.location import Location
-from blade_jobs.storage.runs import Run, Runs, new_run_id
+from blade_jobs.storage.runs import Run, Runs
 from blade_jobs.storage.tables import matrix_of, read_table, table_writer
 
 ENDS = ("src", "dst")
@@ -29,18 +28,18 @@ PAIRS_AT_ONCE = 1_000_000
 REASONS = pa.array([None, "unknown src", "unknown dst", "unknown src and dst", "same item"])
 
 
-def score(runs: Runs, pairs: Location, to: Location, assignments: Sequence[str], progress: Progress) -> str:
+def score(runs: Runs, pairs: str, to: Location, assignments: Sequence[str], progress: Progress) -> str:
     """Write a row for each row of `pairs`, and return a summary."""
     run = runs.live()
     to = to / "scores.parquet" if to.is_folder() else to
-    for source in (pairs, Location.parse(run.manifest["input"]["path"])):
-        refuse_overlap(source, to)
+    for source in (pairs, run.manifest["input"]["path"]):
+        refuse_overlap(Location.parse(source), to)
     if any(to.is_inside(runs.root / name) for name in ("runs", "current.json")):
         raise InputError(f"{to} is part of the stored runs, which never change.\nWrite somewhere else.")
-    table, id_type = _read_pairs(run, runs.work(new_run_id()), pairs, assignments, progress)
+    table, id_type = _read_pairs(run, pairs, assignments)
     with progress.stage("load"):
         measure = _measurer(run)
-        known = read_table(run.folder / "nodes", ["item_id"])["item_id"].cast(pa.string())
+        known = run.item_ids().cast(pa.string())
     with progress.stage("score"):
         text = pa.chunked_array([chunk for end in ENDS for chunk in table[end].chunks], pa.string())
         ids, count = typed_ids(text, id_type), len(table)
@@ -60,19 +59,12 @@ def score(runs: Runs, pairs: Location, to: Location, assignments: Sequence[str],
     return f"Scored {count - unscored:,} of {count:,} pairs with run {run.id}.\n  table    {to}"
 
 
-def _read_pairs(
-    run: Run, scratch: Location, pairs: Location, assignments: Sequence[str], progress: Progress
-) -> tuple[pa.Table, str]:
+def _read_pairs(run: Run, pairs: str, assignments: Sequence[str]) -> tuple[pa.Table, str]:
     """The pairs as text, in order, and their id type. Columns are named as in the run's edges, or src and dst."""
     stored = run.manifest["settings"]["input"]["columns"]
-    settings = load_settings(None, [*(f"input.columns.{end}={stored[end]}" for end in ENDS), *assignments])
-    source = ParquetInput.inspect(
-        pairs, [Wanted(end, getattr(settings.input.columns, end), "id", alias=end) for end in ENDS]
-    )
-    with open_job(settings, scratch, progress) as job, reading(), progress.stage("read"):
-        table = source.read(job.spark)
-        job.write("pairs", table.rows)
-        return read_table(job.work / "pairs"), table.id_type
+    settings = load_settings(None, [*(f"input.columns.{end}={stored[end]}" for end in ENDS), *assignments]).input
+    wanted = [Wanted(end, getattr(settings.columns, end), "id", alias=end) for end in ENDS]
+    return open_source(pairs, wanted, settings).collect()
 
 
 def _measurer(run: Run) -> Callable[[np.ndarray, np.ndarray], dict[str, np.ndarray]]:

@@ -1,20 +1,24 @@
 """Every setting of a run, and how a file and the command line combine into them."""
 
+import codecs
 import difflib
 import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, Literal, Self
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
 import yaml
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from blade_core.config import Config
 from blade_core.models.config import BladeConfig, GaussianConfig, PaperConfig
-from blade_core.ranking.config import RankerConfig
+from blade_core.ranking.config import RankerConfig, RecencyConfig
 from blade_jobs.errors import InputError
+from blade_jobs.redaction import redact
 from walk_gen.config import DiffusionConfig, Node2VecConfig, RestartConfig, Word2VecConfig
 
 
@@ -26,12 +30,22 @@ class Columns(Config):
     weight: str | None = "weight"
     """The column of the link's weight, if there is one. `null` ignores it."""
     time: str | None = "time"
-    """The column of the row's date or time, if there is one. `null` ignores it."""
+    """The column of the row's date or time. Edges need none. `null` ignores it."""
+    order: str = "order"
+    """The column of an order line's order. `order_id` is found too."""
+    item: str = "item"
+    """The column of an order line's item. `item_id` is found too."""
+    customer: str | None = "customer"
+    """The column of an order line's customer, if there is one. `customer_id` is found too."""
+    quantity: str | None = "quantity"
+    """The column of an order line's quantity, if there is one. It only tells purchases from returns."""
 
     @model_validator(mode="after")
     def _ends_differ(self) -> Self:
         if self.src == self.dst:
             raise ValueError(f"src and dst both name the column '{self.src}'")
+        if self.order == self.item:
+            raise ValueError(f"order and item both name the column '{self.order}'")
         return self
 
 
@@ -39,6 +53,28 @@ class InputSettings(Config):
     columns: Columns = Columns()
     time_zone: str = "UTC"
     """The zone in which days begin, and in which times with no zone are read."""
+    lookback_days: int | None = Field(None, ge=1, le=36_500)
+    """Only this many days before `as_of` are read. Unset: 365 for orders, and all for edges."""
+    date_partitions: str | None = "date,day,dt,ds,order_date"
+    """Partition keys, beside the time column, whose value is the day of their rows."""
+    date_order: Literal["day_first", "month_first"] | None = None
+    """How to read a date such as 01/02/2011. Unset: as the file's other dates show."""
+    encoding: str = "utf-8"
+    """The encoding of text files."""
+    header: bool | None = None
+    """Whether text edges have a header. Unset: they have one, unless they start with two integers."""
+
+    def today(self) -> date:
+        return datetime.now(ZoneInfo(self.time_zone)).date()
+
+    @field_validator("encoding")
+    @classmethod
+    def _encoding_exists(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError("this is no encoding; use a name such as cp1252 or utf-16") from None
+        return codecs.lookup(name).name
 
     @field_validator("time_zone")
     @classmethod
@@ -46,6 +82,50 @@ class InputSettings(Config):
         if name != "UTC" and name not in available_timezones():
             raise ValueError("this is no time zone; use a name such as Europe/London")
         return name
+
+
+class OrderSettings(Config):
+    rule: Literal["basket", "sequence"] = "basket"
+    """What links two items: being in one order, or one customer buying one and later the other."""
+    sequence_days: int = Field(30, ge=1, le=3650)
+    """How much later, for `sequence`."""
+    largest_basket: int = Field(100, ge=2, le=2000)
+    """An order with more distinct items than this is dropped."""
+    links: int = Field(50, ge=1, le=2000)
+    """Each item keeps this many of its strongest links, or 2k + 10 if that is more."""
+
+
+class CatalogColumns(Config):
+    item_id: str = "item_id"
+    """The catalogue's column of item ids."""
+    title: str | None = "title"
+    """Its column of titles, if there is one."""
+    category: str | None = "category"
+    """Its column of categories, if there is one."""
+    parent_id: str | None = "parent_id"
+    """Its column that variants of one product share, if there is one."""
+    available: str | None = "available"
+    """Its column that says whether an item may be recommended, if there is one."""
+
+
+class CatalogSettings(Config):
+    columns: CatalogColumns = CatalogColumns()
+
+
+class GateSettings(Config):
+    volume: float = Field(0.7, ge=0, le=1)
+    """The least share of the live run's usable input rows that a new run must have."""
+    coverage: float = Field(0.7, ge=0, le=1)
+    """The least share of the live run's items that a new run must have."""
+    stale_days: int = Field(3, ge=0)
+    """The most days with no rows before `--as-of`. The longest pause in the input's last year is always allowed."""
+
+
+class PublishSettings(Config):
+    keep_runs: int = Field(14, ge=2, le=100_000)
+    """The newest runs to keep. The live run, the one that it replaced and the one to roll back to also stay."""
+    view: str | None = Field(None, pattern=r"^\w+(\.\w+){0,2}$")
+    """A view to keep on the live table in Spark's catalogue, such as `shop.recommendations`."""
 
 
 class SamplingSettings(Config):
@@ -83,7 +163,14 @@ class Settings(Config):
     """Where PyTorch runs. `auto` takes CUDA when there is one."""
     folds: int = Field(8, ge=3, le=100)
     """Edges are dealt into this many folds. A model learns by predicting one fold from the others."""
+    memory_gb: float | None = Field(None, gt=0)
+    """The driver's memory, against which a graph is refused as too large. Unset: the machine's or container's."""
     input: InputSettings = InputSettings()
+    orders: OrderSettings = OrderSettings()
+    recency: RecencyConfig = RecencyConfig()
+    catalog: CatalogSettings = CatalogSettings()
+    gates: GateSettings = GateSettings()
+    publish: PublishSettings = PublishSettings()
     sampling: SamplingSettings = SamplingSettings()
     diffusion: DiffusionConfig = DiffusionConfig()
     blade: BladeConfig = BladeConfig()
@@ -115,6 +202,14 @@ class Settings(Config):
         """Length of the stored candidate lists."""
         return 2 * self.k + 10
 
+    def lookback(self, orders: bool) -> int | None:
+        return self.input.lookback_days or (365 if orders else None)
+
+    def flat(self) -> dict[str, Any]:
+        """Every value by its dotted key, as JSON would hold it."""
+        tree = self.model_dump(mode="json")
+        return {key: reduce(getitem, key.split("."), tree) for key in setting_keys()}
+
 
 def setting_keys(section: type[Config] = Settings, prefix: str = "") -> list[str]:
     """The dotted key of every setting."""
@@ -126,14 +221,17 @@ def setting_keys(section: type[Config] = Settings, prefix: str = "") -> list[str
 
 
 def load_settings(
-    file: Path | None = None, assignments: Sequence[str] = (), flags: Mapping[str, object] | None = None
+    file: Path | None = None,
+    assignments: Sequence[str] = (),
+    flags: Mapping[str, object] | None = None,
+    base: Settings | None = None,
 ) -> Settings:
-    """Defaults, overridden by the YAML `file`, then by `key=value` assignments, then by the flags that are set."""
-    values: dict[str, Any] = _read_file(file) if file else {}
+    """`base`, overridden by the YAML `file`, then by `key=value` assignments, then by the flags that are set."""
+    values: dict[str, Any] = (base.flat() if base else {}) | (_read_file(file) if file else {})
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals:
-            raise InputError(f"--set takes key=value, not '{assignment}'.")
+            raise InputError(f"--set takes key=value, not '{redact(assignment)}'.")
         values[key.strip()] = value.strip()
     values |= {key: value for key, value in (flags or {}).items() if value is not None}
 
@@ -168,7 +266,7 @@ def _read_file(file: Path) -> dict[str, Any]:
     try:
         root = yaml.compose(file.read_bytes(), yaml.BaseLoader)
     except (OSError, yaml.YAMLError) as error:
-        raise InputError(f"cannot read the settings in {file}: {error}") from None
+        raise InputError(f"cannot read the settings in {file}: {redact(str(error))}") from None
     values: dict[str, Any] = {}
 
     def collect(node: yaml.Node, key: str) -> None:

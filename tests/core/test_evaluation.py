@@ -48,7 +48,8 @@ def test_baselines_agree_with_dense_algebra(seed, exclude):
     for scores, lists in (
         (links @ similar, baselines.rp3beta(*arguments, beta=0.4)),
         (both / degree @ both + 1000 * links.T, baselines.resource_allocation(*arguments)),
-        (np.tile(links.sum(axis=0), (20, 1)), baselines.popularity(*arguments)),
+        (np.tile(links.sum(axis=0), (20, 1)), baselines.popularity(graph.weight_in(), *arguments[1:])),
+        (links, baselines.most_counted(graph.out, *arguments[1:])),
     ):
         allowed = scores * (1 - np.eye(20)) * (1 - exclude * links)
         found = np.where(lists >= 0, np.take_along_axis(allowed, lists, axis=1), 0)

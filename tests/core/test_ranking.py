@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from blade_core.embeddings import Embeddings
 from blade_core.graph import Adjacency
 from blade_core.ranking import features, paths
-from blade_core.ranking.examples import make_examples
+from blade_core.ranking.examples import label
 from blade_core.ranking.features import describe
 from blade_core.ranking.links import FAN_OUT, IN, KINDS, MUTUAL, OUT, typed_links
 from blade_core.ranking.low_rank import low_rank_factors
@@ -121,8 +121,8 @@ def test_levels_fall_along_a_chain():
 def test_examples_are_labelled_by_the_hidden_edges():
     view = view_of(graph_of([(0, 1), (1, 2), (1, 3), (4, 0)]))
     hidden, nearest = Adjacency.from_edges(edges_of([(0, 3)]), 5), np.full((2, 1), -1, np.int32)
-    examples = make_examples(view, hidden, np.array([0, 4]), nearest)
-    nodes = describe(view, np.array([0]), nearest, view.out, Walk.for_graph(5)).nodes[0]
+    candidates = describe(view, np.array([0, 4]), nearest, view.out, Walk.for_graph(5))
+    examples, nodes = label(candidates, hidden, np.array([0, 4])), candidates.nodes[0]
     assert examples.queries.tolist() == [0]
     assert dict(zip(nodes.tolist(), examples.labels[0].tolist(), strict=True)) == {2: 0, 3: 1, 4: 0, -1: -1}
 

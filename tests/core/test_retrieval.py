@@ -72,4 +72,4 @@ def test_known_links_go_by_weight_and_then_by_score():
     new = Lists.new(np.array([[7, 8, -1], [8, 7, 6]]), np.array([[-1, -2, 0], [1, 1, -1]], np.float32), 2)
     joined = known.followed_by(new, 4)
     assert joined.nodes.tolist() == [[3, 2, 4, 7], [0, 7, 8, -1]]
-    assert joined.support.tolist() == [[5, 1, 1, 0], [2, 0, 0, 0]]
+    assert joined.scores[0].tolist() == [5, 1, 1, -1]

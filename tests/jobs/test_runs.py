@@ -11,7 +11,7 @@ def stored(runs, run_id, as_of, version=1):
 
 
 def test_the_live_run_never_goes_back_in_time(tmp_path):
-    runs = Runs(Location(tmp_path))
+    runs = Runs(Location.parse(tmp_path))
     assert runs.commit(stored(runs, "a", "2011-02-01"))
     assert not runs.commit(stored(runs, "backfill", "2011-01-01"))
     assert runs.live().id == "a"
@@ -20,7 +20,7 @@ def test_the_live_run_never_goes_back_in_time(tmp_path):
 
 
 def test_the_link_is_repaired_from_the_pointer(tmp_path):
-    runs = Runs(Location(tmp_path))
+    runs = Runs(Location.parse(tmp_path))
     runs.commit(stored(runs, "a", "2011-02-01"))
     (tmp_path / "current").unlink()
     (tmp_path / "current").symlink_to("elsewhere")
@@ -29,7 +29,7 @@ def test_the_link_is_repaired_from_the_pointer(tmp_path):
 
 
 def test_a_copied_link_is_refused_and_kept(tmp_path):
-    runs = Runs(Location(tmp_path))
+    runs = Runs(Location.parse(tmp_path))
     runs.commit(stored(runs, "a", "2011-02-01"))
     (tmp_path / "current").unlink()
     (tmp_path / "current").mkdir()
@@ -39,7 +39,7 @@ def test_a_copied_link_is_refused_and_kept(tmp_path):
 
 
 def test_a_foreign_pointer_and_a_later_format_are_refused(tmp_path):
-    runs = Runs(Location(tmp_path))
+    runs = Runs(Location.parse(tmp_path))
     with pytest.raises(InputError, match="later release"):
         stored(runs, "a", "2011-02-01", version=99)
     (tmp_path / "current.json").write_text("[]")
@@ -48,7 +48,7 @@ def test_a_foreign_pointer_and_a_later_format_are_refused(tmp_path):
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):
-    file = Location(tmp_path) / "file.json"
+    file = Location.parse(tmp_path) / "file.json"
     file.write_json([1])
     with pytest.raises(ValueError, match="JSON"):
         file.write_json([float("nan")])

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,15 +10,23 @@ import typer
 
 from blade_jobs import __version__
 from blade_jobs.commands.failures import guarded
+from blade_jobs.errors import InputError
+from blade_jobs.progress import Progress
 from blade_jobs.storage.location import Location
 from blade_jobs.storage.runs import Runs
 
 if TYPE_CHECKING:
+    from blade_jobs.inputs.rows import Given
+    from blade_jobs.publishing.release import Released
     from blade_jobs.settings import Settings
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-Edges = Annotated[str, typer.Option(metavar="PATH", help="A Parquet file, folder, glob or partitioned tree of edges.")]
+Edges = Annotated[str | None, typer.Option(metavar="PATH", help="Edges: Parquet or text files, or table:NAME.")]
+Orders = Annotated[str | None, typer.Option(metavar="PATH", help="Order lines, in place of edges.")]
+Catalog = Annotated[str | None, typer.Option(metavar="PATH", help="The items, with their titles and availability.")]
+Rules = Annotated[str | None, typer.Option(metavar="PATH", help="A CSV file of pins, blocks, boosts and caps.")]
+Force = Annotated[bool, typer.Option("--force", help="Publish even if a gate refuses. The manifest records it.")]
 Out = Annotated[str, typer.Option(metavar="DIR", help="The folder that holds the runs.")]
 K = Annotated[int | None, typer.Option("-k", help="Rows in each list.  [default: 20]")]
 Known = Annotated[str | None, typer.Option(metavar="keep|exclude", help="Whether lists may hold existing links.")]
@@ -34,6 +43,20 @@ def _settings(config: Path | None, assignments: list[str] | None, no_ranker: boo
     return load_settings(config, assignments or [], flags | {"ranker.enabled": False if no_ranker else None})
 
 
+def _given(edges: str | None, orders: str | None) -> "Given":
+    if (edges is None) == (orders is None):
+        raise InputError("name the input with either --edges PATH or --orders PATH.")
+    from blade_jobs.inputs.rows import Given
+
+    return Given(edges if orders is None else orders, orders is not None)  # type: ignore[arg-type]
+
+
+def _announce(released: "Released", progress: Progress) -> None:
+    from blade_jobs.commands.summary import summarize
+
+    progress.say(summarize(*released), sys.stdout)
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         print(f"blade {__version__}")
@@ -46,14 +69,17 @@ def blade(
 ) -> None:
     """Turn a directed graph into top-k recommendation tables.
 
-    Exit status: 0 done, 2 bad input or settings, 1 anything else.
+    Exit status: 0 done, 2 bad input or settings, 3 a gate refused to publish, 1 anything else.
     """
 
 
 @app.command()
 def run(
-    edges: Edges,
     out: Out,
+    edges: Edges = None,
+    orders: Orders = None,
+    catalog: Catalog = None,
+    rules: Rules = None,
     k: K = None,
     known: Known = None,
     as_of: AsOf = None,
@@ -61,21 +87,92 @@ def run(
     no_ranker: NoRanker = False,
     config: ConfigFile = None,
     assignments: Assignments = None,
+    first: Annotated[str, typer.Option("--from", metavar="STAGE", help="The earlier ones must be done.")] = "ingest",
+    last: Annotated[str, typer.Option("--until", metavar="STAGE", help="Stop after this stage.")] = "publish",
+    force: Force = False,
 ) -> None:
     """Build every item's list, and publish the table."""
     with guarded() as progress:
         settings = _settings(config, assignments, no_ranker, k=k, known=known, as_of=as_of, model=model)
+        given = _given(edges, orders)
 
         from blade_jobs import pipeline
-        from blade_jobs.commands.summary import summarize
+        from blade_jobs.publishing.merchandise import MerchandisePaths
 
-        finished, live = pipeline.run(Location.parse(edges), Location.parse(out), settings, progress)
-        progress.say(summarize(finished, live), sys.stdout)
+        paths, span = MerchandisePaths(catalog, rules), pipeline.Span(first, last)
+        if released := pipeline.run(given, Runs(Location.parse(out)), paths, settings, span, force, progress):
+            _announce(released, progress)
+        else:
+            progress.say(f"Finished the stages up to {last}. Nothing is published yet.", sys.stdout)
+
+
+@app.command()
+def refresh(
+    out: Out,
+    catalog: Catalog = None,
+    rules: Rules = None,
+    as_of: Annotated[str | None, typer.Option(metavar="DAY", help="Judge the rules' dates on this day.")] = None,
+    config: ConfigFile = None,
+    assignments: Assignments = None,
+    force: Force = False,
+) -> None:
+    """Apply today's catalogue and rules to the live model's lists, and publish them."""
+    with guarded() as progress:
+        from blade_jobs.publishing.merchandise import MerchandisePaths
+        from blade_jobs.publishing.reissue import refresh
+
+        runs, paths = Runs(Location.parse(out)), MerchandisePaths(catalog, rules)
+        _announce(refresh(runs, paths, config, assignments or [], as_of, force, progress), progress)
+
+
+@app.command()
+def rollback(
+    out: Out, run_id: Annotated[str | None, typer.Argument(metavar="[RUN]", help="A run from `blade runs`.")] = None
+) -> None:
+    """Go back to the model before the live one, or to a named run's, under the latest catalogue and rules."""
+    with guarded() as progress:
+        from blade_jobs.publishing.reissue import rollback
+
+        _announce(rollback(Runs(Location.parse(out)), run_id, progress), progress)
+
+
+@app.command()
+def runs(out: Out) -> None:
+    """List the stored runs, newest first."""
+    with guarded():
+        from blade_jobs.commands.listing import list_runs
+
+        list_runs(Runs(Location.parse(out)))
+
+
+@app.command()
+def doctor(
+    out: Annotated[str | None, typer.Option(metavar="DIR", help="Check that runs can be written here.")] = None,
+    edges: Edges = None,
+    orders: Orders = None,
+    catalog: Catalog = None,
+    rules: Rules = None,
+    as_of: AsOf = None,
+    model: Model = None,
+    config: ConfigFile = None,
+    assignments: Assignments = None,
+) -> None:
+    """Check the driver, the executors, and whichever of the input and output are named."""
+    with guarded(), tempfile.TemporaryDirectory() as temporary:
+        settings = _settings(config, assignments, False, as_of=as_of, model=model)
+        given = None if edges is None and orders is None else _given(edges, orders)
+
+        from blade_jobs.commands.doctor import doctor
+        from blade_jobs.publishing.merchandise import MerchandisePaths
+
+        stored = None if out is None else Runs(Location.parse(out))
+        sys.exit(doctor(given, stored, MerchandisePaths(catalog, rules), settings, temporary))
 
 
 @app.command()
 def evaluate(
-    edges: Edges,
+    edges: Edges = None,
+    orders: Orders = None,
     test: Annotated[
         str | None, typer.Option(metavar="PATH", help="Test on these edges, and train on all others.")
     ] = None,
@@ -83,9 +180,7 @@ def evaluate(
     ablate: Annotated[bool, typer.Option("--ablate", help="Also measure what each feature group adds.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
     work: Annotated[str | None, typer.Option(metavar="DIR", help="For scratch files that executors can reach.")] = None,
-    known: Annotated[
-        str | None, typer.Option(metavar="keep|exclude", help="Changes nothing: both protocols are reported.")
-    ] = None,
+    known: Known = None,
     as_of: AsOf = None,
     model: Model = None,
     no_ranker: NoRanker = False,
@@ -99,8 +194,8 @@ def evaluate(
         from blade_jobs.commands.scorecard import scorecard
         from blade_jobs.evaluation.evaluate import evaluate
 
-        test_path, work_path = (None if path is None else Location.parse(path) for path in (test, work))
-        result = evaluate(Location.parse(edges), test_path, part, work_path, settings, progress, ablate)
+        scratch = None if work is None else Location.parse(work)
+        result = evaluate(_given(edges, orders), test, part, scratch, settings, progress, ablate)
         print(json.dumps(result, indent=2) if as_json else scorecard(result))
 
 
@@ -115,32 +210,32 @@ def score(
     with guarded() as progress:
         from blade_jobs.scoring import score
 
-        summary = score(
-            Runs(Location.parse(out)), Location.parse(pairs), Location.parse(to), assignments or [], progress
-        )
+        summary = score(Runs(Location.parse(out)), pairs, Location.parse(to), assignments or [], progress)
         progress.say(summary, sys.stdout)
 
 
 @app.command()
 def show(
-    item: Annotated[str, typer.Argument(help="An item's id.")],
+    item: Annotated[str, typer.Argument(help="An item's id, or its title.")],
     out: Out,
     k: Annotated[int | None, typer.Option("-k", min=1, help="Print only the first rows.")] = None,
+    why: Annotated[str | None, typer.Option(metavar="OTHER", help="Say why this item is or is not in it.")] = None,
 ) -> None:
-    """Print an item's list from the live run."""
+    """Print an item's list from the live run, with the reason for each row."""
     with guarded():
-        from blade_jobs.commands.show import show
+        from blade_jobs.commands.show import show, show_why
 
-        show(Runs(Location.parse(out)).live(), item, k)
+        live = Runs(Location.parse(out)).live()
+        show(live, item, k) if why is None else show_why(live, item, why)
 
 
 @app.command()
 def sample(folder: Annotated[str, typer.Argument(metavar="DIR", help="Where to write it.")]) -> None:
-    """Write the co-purchases of a generated shop, to try BLADE on."""
+    """Write the orders, catalogue, rules and edges of a generated shop, to try BLADE on."""
     with guarded():
         from blade_jobs.commands.shop import write_shop
 
-        print(f"Wrote {write_shop(Location.parse(folder))}")
+        print("\n".join(f"Wrote {file}" for file in write_shop(Location.parse(folder))))
 
 
 @app.command()

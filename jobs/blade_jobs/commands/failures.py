@@ -1,24 +1,21 @@
 """Turning any failure into a short message and an exit status."""
 
-import os
 import signal
 import sys
 import tempfile
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from blade_jobs.errors import BladeError
-from blade_jobs.progress import Progress
+from blade_jobs.progress import Progress, log_file
+from blade_jobs.redaction import redact
 
 
 @contextmanager
 def guarded() -> Iterator[Progress]:
     """Run a command. Its log file is kept only after a failure that has no message of its own."""
-    descriptor, name = tempfile.mkstemp(prefix="blade-", suffix=".log")
-    os.close(descriptor)
-    progress, keep_log = Progress(Path(name)), False
+    progress = Progress()
     # A scheduler's stop then cleans up as Ctrl-C does.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -30,19 +27,31 @@ def guarded() -> Iterator[Progress]:
     except BrokenPipeError:
         raise
     except Exception as error:
-        keep_log = True
-        with progress.log.open("a") as log:
-            traceback.print_exc(file=log)
-        _fail(progress, f"{root_cause(error)}\nThe details are in {progress.log}", 1)
+        details = _keep_log(traceback.format_exc())
+        _fail(progress, f"{redact(root_cause(error))}{details}", 1)
     finally:
         signal.signal(signal.SIGTERM, previous)
-        if not keep_log:
-            progress.log.unlink(missing_ok=True)
+        if log_file.cache_info().currsize:
+            log_file().unlink(missing_ok=True)
+            log_file.cache_clear()
+
+
+def _keep_log(trace: str) -> str:
+    """Copy Spark's output and the traceback, without secrets, to a file that stays. Returns a line that names it."""
+    try:
+        text = redact(log_file().read_text(errors="replace") + trace)
+        with tempfile.NamedTemporaryFile("w", prefix="blade-", suffix=".log", delete=False) as kept:
+            kept.write(text)
+    except OSError:  # the disk is full
+        return ""
+    return f"\nThe details are in {kept.name}"
 
 
 def root_cause(error: Exception) -> str:
     """The line that says most, from a Python exception or from the JVM trace inside one."""
     lines = [line for line in "".join(traceback.format_exception_only(error)).splitlines() if line[:1].strip()]
+    if any("No space left on device" in line for line in lines):
+        return "a disk is full (No space left on device). The live run is untouched.\nFree some space, and run again."
     causes = [line for line in lines if "Error" in line or "Exception" in line] or lines
     return causes[-1].removeprefix("Caused by: ").lstrip(": ")[:400]
 

@@ -9,6 +9,8 @@ from blade_jobs.evaluation.judge import LOW_DEGREE
 METRICS = {"hit_rate": "HitRate", "mrr": "MRR", "ndcg": "NDCG", "recall": "Recall"}
 SPREAD = {"coverage": "coverage", "head_share": "top 1% share", "gini": "Gini"}
 SLICES = {
+    "repeat": "repeat pairs",
+    "new": "new pairs",
     "low_degree": f"out-degree < {LOW_DEGREE}",
     "high_degree": f"out-degree >= {LOW_DEGREE}",
     "reverse_in_training": "reverse known",
@@ -18,6 +20,7 @@ PROTOCOLS = {
     "known_removed": "Known links removed from the lists",
     "known_left_in": "The paper's protocol: plain score order, known links left in",
 }
+DATED_PROTOCOLS = {"known_left_in": "All pairs", "known_removed": "New pairs, with known links removed from the lists"}
 
 
 def scorecard(result: Mapping[str, Any]) -> str:
@@ -29,7 +32,9 @@ def scorecard(result: Mapping[str, Any]) -> str:
         "and count as misses.\n"
         "HitRate and MRR are means over edges; NDCG and recall over sources. +- gives a 95% interval."
     ]
-    for key, title in PROTOCOLS.items():
+    if protocol["input"] == "orders":
+        parts[0] += "\nAn edge is a pair of items, and in HitRate and MRR it counts once for each order that holds it."
+    for key, title in (DATED_PROTOCOLS if protocol["dated"] else PROTOCOLS).items():
         parts.append(f"== {title} ({result[key]['edges']:,} edges)")
         parts += _list_tables(result[key]) if result[key]["edges"] else []
     direction = result["direction"]
@@ -48,7 +53,7 @@ def _list_tables(figures: Mapping[str, Any]) -> list[str]:
     ]
     rows += [[label, *(f"{method[name]:.3f}" for method in methods)] for name, label in SPREAD.items()]
     for name, label in SLICES.items():
-        if count := figures["slice_edges"][name]:
+        if count := figures["slice_edges"].get(name):
             rows.append([f"{label}: {count:,} edges", *[""] * len(methods)])
             for metric in ("hit_rate", "mrr"):
                 values = (_estimate(method["slices"][name][f"{metric}@20"]) for method in methods)

@@ -1,44 +1,71 @@
-"""One item's list, read without Spark."""
+"""One item's list with its reasons, read without Spark."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
+from blade_jobs.commands.terminal import print_table, printable
 from blade_jobs.errors import InputError
-from blade_jobs.storage.runs import Run
+from blade_jobs.inputs.ids import match_ids
+from blade_jobs.reading import StoredRun
+from blade_jobs.reporting.reasons import titles_of
+from blade_jobs.storage.runs import CATALOG_FILE, Run
 from blade_jobs.storage.tables import read_table
 
 SUGGESTIONS = 3
 
 
-def printable(value: object) -> Text:
-    """Users' text with no markup read into it, and no control characters for the terminal to obey."""
-    return Text("".join(char if char.isprintable() else repr(char)[1:-1] for char in str(value)))
+def find_item(run: Run, given: str) -> str:
+    """The id that is `given`, or that has it as its one title."""
+    ids, catalog = run.item_ids().cast(pa.string()), None
+    if pc.index(ids, given).as_py() >= 0:
+        return given
+    if (run.folder / CATALOG_FILE).exists():
+        catalog = read_table(run.folder / CATALOG_FILE, ["listed_as", "title"])
+        ids = pc.unique(pa.chunked_array([ids, *catalog["listed_as"].chunks]))
+    if (position := match_ids(pa.array([given]), ids, as_numbers=ids.type != run.item_ids().type)[0]) >= 0:
+        return str(ids[position])
+    similar = list(map(repr, ids.filter(pc.match_substring(ids, given, ignore_case=True))[:SUGGESTIONS].to_pylist()))
+    if catalog:
+        titled = catalog.filter(pc.equal(catalog["title"], given))
+        if len(titled) == 1:
+            return str(titled["listed_as"][0])
+        close = catalog.filter(pc.match_substring(catalog["title"], given, ignore_case=True))[:SUGGESTIONS]
+        similar += [f"{row['listed_as']!r} ({printable(row['title'])})" for row in close.to_pylist()]
+    hint = f"\nDid you mean {' or '.join(similar[:SUGGESTIONS])}?" if similar else ""
+    raise InputError(f"run {run.id} has no item {given!r}.{hint}")
 
 
-def find_item(run: Run, item: str) -> pa.Scalar:
-    """The id whose text is `item`."""
-    ids = read_table(run.folder / "nodes", ["item_id"])["item_id"]
-    text = ids.cast(pa.string())
-    position = pc.index(text, item).as_py()
-    if position < 0:
-        similar = text.filter(pc.match_substring(text, item, ignore_case=True))[:SUGGESTIONS].to_pylist()
-        hint = f"\nDid you mean {' or '.join(map(repr, similar))}?" if similar else ""
-        raise InputError(f"run {run.id} has no item {item!r}.{hint}")
-    return ids[position]
+def _named(run: Run, item: str) -> str:
+    title = titles_of(run, [item]).get(item)
+    return printable(f"{title} ({item})" if title else item)
 
 
-def show(run: Run, item: str, limit: int | None) -> None:
-    rows = read_table(run.folder / "recommendations", filters=pc.field("item_id") == find_item(run, item))
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-    for name in ("rank", "item", "score", "why"):
-        table.add_column(name, justify="right" if name in ("rank", "score") else "left", overflow="fold")
-    for row in rows.sort_by("rank").to_pylist()[:limit]:
-        why = f"known link, weight {row['support']:g}" if row["known"] else "predicted"
-        table.add_row(str(row["rank"]), printable(row["rec_id"]), f"{row['score']:.2f}", why)
-    console = Console()
-    console.print(printable(item), style="bold")
-    console.print(table if len(rows) else "No rows: it already links to every other item.")
+def show(run: Run, given: str, limit: int | None) -> None:
+    item = find_item(run, given)
+    rows = StoredRun(run).explain(item)[:limit]
+    print(_named(run, item))
+    if not rows:
+        print("No rows: there is nothing that it may recommend.")
+        return
+    cells = [
+        {"rank": row.rank, "item": row.rec_id, "title": row.title, "score": f"{row.score:.2f}", "why": row.reason}
+        for row in rows
+    ]
+    print_table(cells, right=("rank", "score"))
+
+
+def show_why(run: Run, given: str, other_given: str) -> None:
+    item = find_item(run, given)
+    rows, where = StoredRun(run).explain(item), f"in the list of {_named(run, item)}"
+    try:
+        other = find_item(run, other_given)
+    except InputError as error:
+        hint = str(error).partition("\n")[2]
+        print(f"{printable(other_given)} is not {where}: it is in neither this run's input nor its catalogue. {hint}")
+        return
+    if row := next((row for row in rows if row.rec_id == other), None):
+        print(f"{_named(run, other)} is number {row.rank} {where}: {printable(row.reason)}.")
+        return
+    from blade_jobs.reporting.absence import why_absent
+
+    print(f"{_named(run, other)} is not {where}: {why_absent(run, item, other, [row.rec_id for row in rows])}.")

@@ -1,26 +1,67 @@
 """The few lines that end a run."""
 
-from blade_jobs.inputs.edges import describe_dropped
+from collections.abc import Iterator
+from typing import Any
+
+from blade_jobs.commands.terminal import printable
+from blade_jobs.inputs.dropped import describe_dropped
 from blade_jobs.storage.runs import Run
+
+MOST_WARNINGS = 10
 
 
 def summarize(run: Run, live: bool) -> str:
-    counts, retrieval = run.manifest["counts"], run.manifest["metrics"]["retrieval"]
-    seconds = sum(run.manifest["stage_seconds"].values())
+    manifest = run.manifest
+    seconds = sum(took for stage, took in manifest["stage_seconds"].items() if stage not in manifest["skipped_stages"])
     if live:
-        lines = [f"Published run {run.id}, as of {run.as_of}, in {seconds:.0f} s."]
+        first = f"Published run {run.id}, as of {run.as_of}, in {seconds:.0f} s."
     else:
-        lines = [f"Stored run {run.id}, as of {run.as_of}. The live run is of a later day, and stays live."]
-    lines.append(
-        f"  graph    {counts['nodes']:,} items and {counts['edges']:,} links, from {counts['input_rows']:,} rows"
-    )
+        first = f"Stored run {run.id}, as of {run.as_of}. The live run is of a later day, and stays live."
+    model = _model(manifest) if manifest["made_by"] == "run" else [("model", f"that of run {manifest['trained_in']}")]
+    places = ("table", run.folder / "recommendations"), ("report", run.folder / "report.html")
+    lines = [*model, *_table(manifest), *places]
+    return "\n".join([first, *(f"  {label:<9}{printable(text)}" for label, text in lines)])
+
+
+def _model(manifest: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    counts, retrieval, quality = manifest["counts"], manifest["metrics"]["retrieval"], manifest["metrics"]["quality"]
+    yield "graph", f"{counts['nodes']:,} items and {counts['edges']:,} links, from {counts['input_rows']:,} rows"
+    if orders := counts.get("orders"):
+        yield (
+            "orders",
+            (
+                f"{orders['kept']:,} used, {orders['of_guests']:,} of them with no customer; "
+                f"{orders['oversized']:,} too large; {orders['repeated_lines']:,} repeated lines merged"
+            ),
+        )
     if dropped := describe_dropped(counts["dropped"]):
-        lines.append(f"  dropped  {dropped}")
+        yield "dropped", dropped
     search = "exact search" if retrieval["search"] == "exact" else f"search recall {retrieval['recall']:.3f}"
-    lines.append(
-        f"  lists    {counts['recommendations']:,} rows, ordered by {run.manifest['lists']['ordered_by']}, {search}"
-    )
-    if reason := run.manifest["lists"]["reason"]:
-        lines.append(f"           ({reason})")
-    lines.append(f"  table    {run.folder / 'recommendations'}")
-    return "\n".join(lines)
+    yield "lists", f"{counts['recommendations']:,} rows, ordered by {manifest['lists']['ordered_by']}, {search}"
+    if reason := manifest["lists"]["reason"]:
+        yield "", f"({reason})"
+    if quality:
+        found = ", ".join(f"{name} {its['found']:.1%}" for name, its in quality["methods"].items())
+        yield "quality", f"held-out links in the top {quality['k']}: {found}"
+
+
+def _table(manifest: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    notes, changes, warnings = manifest["merchandising"], manifest["changes"], manifest["warnings"]
+    if catalog := notes["catalog"]:
+        yield (
+            "catalog",
+            (
+                f"{catalog['items']:,} items, {catalog['unavailable']:,} unavailable and {catalog['without_orders']:,} "
+                f"with no orders; it lacks {catalog['missing_from_it']:,} of the input's"
+            ),
+        )
+    if rules := notes["rules"]:
+        yield "rules", f"{rules['applied']:,} of {rules['count']:,} apply on {notes['day']}"
+    if short := manifest["coverage"]["short_lists"]:
+        yield "short", f"{short:,} lists, since nothing more may be listed in them"
+    if changes and changes["compared"]:
+        yield "changes", f"{changes['top_10_kept']:.1%} of each top 10 is as in run {changes['run_id']}"
+    yield from (("forced", f"{gate}: {reason}") for gate, reason in manifest["gates"]["overridden"].items())
+    yield from (("warning", text) for text in warnings[:MOST_WARNINGS])
+    if len(warnings) > MOST_WARNINGS:
+        yield "", f"manifest.json has {len(warnings) - MOST_WARNINGS:,} more"

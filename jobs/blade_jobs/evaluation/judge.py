@@ -27,9 +27,10 @@ class HeldOut:
     dst: np.ndarray
     source: np.ndarray  # tells sources apart, known or not
     reverse_unseen: np.ndarray  # whether the reverse edge is among those outside training
+    weight: np.ndarray  # what it counts for: its orders, or 1
 
     def take(self, rows: np.ndarray) -> "HeldOut":
-        return HeldOut(self.src[rows], self.dst[rows], self.source[rows], self.reverse_unseen[rows])
+        return HeldOut(self.src[rows], self.dst[rows], self.source[rows], self.reverse_unseen[rows], self.weight[rows])
 
     @property
     def placed(self) -> np.ndarray:
@@ -56,24 +57,31 @@ def tune_beta(graph: Graph, folds: int) -> float:
     return max(BETAS, key=hits)
 
 
-def baseline_lists(graph: Graph, queries: np.ndarray, excluded: Adjacency, beta: float) -> dict[str, np.ndarray]:
-    return {
+def baseline_lists(
+    graph: Graph, popular: np.ndarray, counts: Adjacency | None, queries: np.ndarray, excluded: Adjacency, beta: float
+) -> dict[str, np.ndarray]:
+    counted = {"counts": baselines.most_counted(counts, queries, K, excluded)} if counts else {}
+    return counted | {
         "rp3beta": baselines.rp3beta(graph, queries, K, excluded, beta),
         "resource_allocation": baselines.resource_allocation(graph, queries, K, excluded),
-        "popularity": baselines.popularity(graph, queries, K, excluded),
+        "popularity": baselines.popularity(popular, queries, K, excluded),
     }
 
 
-def judge_lists(graph: Graph, test: HeldOut, queries: np.ndarray, lists: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def judge_lists(
+    graph: Graph, test: HeldOut, queries: np.ndarray, lists: Mapping[str, np.ndarray], repeats: bool = False
+) -> dict[str, Any]:
     """Each method's figures on all test edges, and on each slice that has any."""
     low = (test.src < 0) | (graph.degrees[test.src, 1] < LOW_DEGREE)
     reverse = test.in_graph(graph, reverse=True)
     slices = {"low_degree": low, "high_degree": ~low, "reverse_in_training": reverse, "no_reverse": ~reverse}
+    if repeats:
+        slices |= {"repeat": test.in_graph(graph), "new": ~test.in_graph(graph)}
     rows = rows_of(queries, test.src, graph.size)
     used = np.unique(rows[rows >= 0])
 
     def figures(ranks: np.ndarray, chosen: np.ndarray | slice, cutoffs: tuple[int, ...]) -> dict[str, Any]:
-        estimates = ranking_metrics(ranks[chosen], test.source[chosen], cutoffs)
+        estimates = ranking_metrics(ranks[chosen], test.source[chosen], cutoffs, test.weight[chosen])
         return {name: estimate._asdict() for name, estimate in estimates.items()}
 
     methods = {}

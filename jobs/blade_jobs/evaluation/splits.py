@@ -1,11 +1,27 @@
-"""Three ways to hold edges out. Each leaves the training rows exactly as `blade run` would read them."""
+"""Three ways to hold links out. Each leaves the training rows exactly as `blade run` would read them."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import date, timedelta
+from functools import partial
 from typing import Literal, NamedTuple
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from blade_core.graph.history import Tally, ages_between, links_of
+from blade_core.ranking.windows import window_length
 from blade_jobs.errors import InputError
+from blade_jobs.evaluation.judge import HeldOut
+from blade_jobs.inputs.rows import CleanRows, clean_rows
+from blade_jobs.inputs.table import InputTable
+from blade_jobs.settings import Settings
+from blade_jobs.stages.events import read_history, write_events
+from blade_jobs.stages.job import Job, at_end
+from blade_jobs.storage.tables import read_table
 
 Part = Literal["test", "valid"]
 
@@ -13,47 +29,70 @@ TRAIN_END, VALID_END = 0.75, 0.80
 
 
 class Split(NamedTuple):
-    train: DataFrame
-    held_out: DataFrame  # `src` and `dst` of the edges to predict
-    unseen: DataFrame  # `src` and `dst` of all edges outside training, which say what is mutual
+    train: CleanRows
+    held_out: Callable[[Job], HeldOut]  # once the training rows are ingested
     description: str
 
 
-def random_split(rows: DataFrame, part: Part, seed: int) -> Split:
+def random_split(clean: CleanRows, part: Part, seed: int) -> Split:
     """By a hash of the pair, so that its repeats fall together."""
     position = F.pmod(F.xxhash64(F.lit("evaluate"), F.lit(seed), "src", "dst"), F.lit(2**20)) / 2**20
-    placed = rows.withColumn("position", position)
-    return _cut(placed, TRAIN_END, VALID_END, part, f"75/5/20 at random (seed {seed})")
-
-
-def time_split(rows: DataFrame, part: Part) -> Split:
-    """The oldest 75% of the rows train, and the newest 20% test. Rows of one moment fall together."""
-    placed = rows.withColumn("position", F.unix_micros("time"))
-    shares = F.array(F.lit(0.0), F.lit(TRAIN_END), F.lit(VALID_END))
-    # Exact, so that row order changes nothing. Its memory grows with the distinct values, so they are minutes.
-    minutes = placed.select(F.percentile(F.floor(F.col("position") / 60e6), shares)).collect()[0][0]
-    first, train_end, valid_end = (int(minute) * 60_000_000 for minute in minutes)
-    if train_end == first:
-        raise InputError(
-            "three quarters of the rows have the same time, so they cannot be split by it.\n"
-            "Split at random with --set input.columns.time=null"
-        )
-    texts = [F.date_format(F.timestamp_micros(F.lit(end)), "yyyy-MM-dd HH:mm") for end in (train_end, valid_end)]
-    trained, tested = rows.sparkSession.range(1).select(texts).collect()[0]
-    return _cut(placed, train_end, valid_end, part, f"75/5/20 by time (train before {trained}, test from {tested})")
-
-
-def given_split(rows: DataFrame, test: DataFrame, name: str) -> Split:
-    pairs = test.select("src", "dst")
-    return Split(rows, pairs, pairs, f"all edges train, and those of {name} test")
-
-
-def _cut(rows: DataFrame, train_end: float, valid_end: float, part: Part, description: str) -> Split:
-    position = F.col("position")
-    unseen = rows.filter(position >= train_end)
-    held_out = unseen.filter(position >= valid_end if part == "test" else position < valid_end)
-    train = rows.filter(position < train_end).drop("position")
+    train, unseen = clean.rows.filter(position < TRAIN_END), clean.rows.filter(position >= TRAIN_END)
+    held_out = unseen.filter(position >= VALID_END if part == "test" else position < VALID_END)
     if train.isEmpty() or held_out.isEmpty():
         raise InputError("the input has too few edges to hold some out.\nGive the test edges with --test PATH")
-    description += "" if part == "test" else ", scored on the 5%"
-    return Split(train, held_out.select("src", "dst"), unseen.select("src", "dst"), description)
+    description = f"75/5/20 at random (seed {seed})" + ("" if part == "test" else ", scored on the 5%")
+    return Split(replace(clean, rows=train), partial(_pairs, held_out, unseen), description)
+
+
+def given_split(clean: CleanRows, test: DataFrame, name: str) -> Split:
+    return Split(clean, partial(_pairs, test, test), f"all edges train, and those of {name} test")
+
+
+def held_out_days(by_day: dict[date, int], part: Part, usual: int) -> tuple[date, date]:
+    """The first and last day of the newest window, or for validation, of the one before it."""
+    newest = max(by_day)
+    window = window_length(np.bincount([(newest - day).days for day in by_day], list(by_day.values())), usual)
+    last = newest - timedelta(days=window * (part == "valid"))
+    first = last - timedelta(days=window - 1)
+    if not window or first <= min(by_day) or not any(first <= day <= last for day in by_day):
+        raise InputError(
+            "the input spans too few days to hold the newest out.\n"
+            "Edges can be split at random instead, with --set input.columns.time=null"
+        )
+    return first, last
+
+
+def time_split(table: InputTable, clean: CleanRows, part: Part, settings: Settings) -> Split:
+    first, last = held_out_days(clean.by_day, part, settings.recency.window_days)
+    train = clean_rows(table, settings.model_copy(update={"as_of": first}))
+    lead = settings.orders.sequence_days if settings.orders.rule == "sequence" else 0  # a link may start before it
+    rows = clean.rows.filter(F.to_date("time").between(first - timedelta(days=lead), last))
+    return Split(
+        train, partial(_window, rows, first), f"by time: the days before {first} train, and {first} to {last} test"
+    )
+
+
+def _window(rows: DataFrame, first: date, job: Job) -> HeldOut:
+    job.write("later_ids", write_events(job, "later", rows).select(F.explode("items").alias("id")).distinct())
+    known, later = job.by_node("item_id"), read_table(job.at("later_ids"))["id"].combine_chunks()
+    ids = pa.concat_arrays([known, later.filter(pc.invert(pc.is_in(later, known))).sort()])
+    history, newest, _ = read_history(job, "later", ids)
+    links = links_of(history, np.arange(len(ids)), Tally(ages_between(history, 0, (newest - first).days + 1)))
+    src, dst, weight = links.edges()
+    nodes = (np.where(end < len(known), end, -1) for end in (src, dst))
+    orders = job.notes["ingest"]["kind"] == "orders"
+    return HeldOut(*nodes, src, links.weights_of(dst, src) > 0, weight if orders else np.ones_like(weight))  # type: ignore[call-arg]
+
+
+def _pairs(held_out: DataFrame, unseen: DataFrame, job: Job) -> HeldOut:
+    """`unseen` is all edges outside training, which say what is mutual."""
+    ids = job.lookup(job.read("ids").select("item_id", "node"), job.size)
+    reverses = unseen.select(F.col("dst").alias("src"), F.col("src").alias("dst"), F.lit(True).alias("reversed"))
+    rows = held_out.select("src", "dst").distinct().join(reverses.distinct(), ["src", "dst"], "left")
+    for end in ("src", "dst"):
+        rows = rows.join(at_end(ids, end, "item_id"), end, "left")
+    nodes = (F.coalesce(f"{end}_node", F.lit(-1)).alias(end) for end in ("src", "dst"))
+    others = F.xxhash64("src").alias("source"), F.col("reversed").isNotNull().alias("reversed")
+    job.write("held_out", rows.select(*nodes, *others, F.lit(1.0).alias("weight")))
+    return HeldOut(*job.columns("held_out", "src", "dst", "source", "reversed", "weight"))

@@ -37,7 +37,7 @@ def _refuse_table_format(folder: Location) -> None:
     if formats:
         raise InputError(
             f"{folder} is a {formats[0]} table, and reading its files directly would bring deleted rows back.\n"
-            "Export it to plain Parquet first."
+            "Give its name in Spark's catalogue, as in table:shop.orders, or export it to plain Parquet."
         )
 
 

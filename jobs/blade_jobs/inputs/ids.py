@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 
 def is_id_type(kind: pa.DataType) -> bool:
@@ -34,3 +36,19 @@ def typed_ids(text: pa.Array, type_name: str) -> pa.Array:
         if typed.cast(text.type).equals(text):
             return typed
     return text
+
+
+def without_zeros(text: pa.Array) -> pa.Array:
+    """Ids as an integer column, or a spreadsheet, would have stored them."""
+    return pc.replace_substring_regex(text, r"^0+(\d+)$", r"\1")
+
+
+def match_ids(wanted: pa.Array, ids: pa.Array, as_numbers: bool) -> np.ndarray:
+    """The position of each wanted id among `ids`, or -1. `as_numbers` also lets 7 match 007, if nothing else is 7."""
+    found = np.array(pc.index_in(wanted, ids).fill_null(-1))
+    missing = np.flatnonzero(found < 0)
+    if as_numbers and len(missing):
+        numbers, others = without_zeros(ids), without_zeros(wanted.take(missing))
+        first, last = (np.array(pc.index_in(others, among).fill_null(-1)) for among in (numbers, numbers[::-1]))
+        found[missing] = np.where(first == len(ids) - 1 - last, first, -1)
+    return found

@@ -1,12 +1,22 @@
 """What a command asks of an input table, and what it gets."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
-from pyspark.sql import DataFrame
+import pyarrow as pa
 
 from blade_jobs.errors import InputError
+from blade_jobs.storage.location import Location
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+
+def plain_name(name: str) -> str:
+    """A column's name without its letter case, or the choice between spaces, dashes and underscores."""
+    return re.sub(r"[\s_-]+", "_", name.strip()).casefold()
 
 
 @dataclass(frozen=True)
@@ -15,30 +25,71 @@ class Wanted:
 
     role: str  # its name in the pipeline
     name: str  # its name in the user's table, in any letter case
-    kind: Literal["id", "number", "time"]
+    kind: Literal["id", "number", "time", "text"]  # `text` is any value, as text
     required: bool = True
     alias: str | None = None  # another name, taken if the first is absent
+    section: str | None = "input.columns"  # the settings that rename it
+
+    @staticmethod
+    def optional(role: str, name: str | None, kind: Any, **others: Any) -> "list[Wanted]":
+        """Nothing if it has no name. If the user gave it another name than its role, it must be there."""
+        return [Wanted(role, name, kind, required=name != role, **others)] if name else []
+
+    @property
+    def setting(self) -> str:
+        return f"--set {self.section}.{self.role}"
+
+    def spellings(self, names: Sequence[str]) -> list[str]:
+        found = [name for name in names if name == self.name]
+        found = found or [name for name in names if plain_name(name) == plain_name(self.name)]
+        return found or [name for name in names if plain_name(name) == self.alias]
 
     def find(self, names: Sequence[str], table: object) -> str | None:
         """This column's spelling among the `names` of `table`."""
-        found = [name for name in names if name == self.name]
-        found = found or [name for name in names if name.strip().casefold() == self.name.casefold()]
-        found = found or [name for name in names if name.strip().casefold() == self.alias]
+        found = self.spellings(names)
         if len(found) > 1:
             raise InputError(f"{table} has {len(found)} columns called '{self.name}'.\nRename all but one.")
         if not found and self.required:
-            raise InputError(
-                f"{table} has no column '{self.name}' (it has {', '.join(names)}).\n"
-                f"Name it with --set input.columns.{self.role}=NAME"
-            )
+            hint = f"Name it with {self.setting}=NAME" if self.section else "Add it to the header."
+            raise InputError(f"{table} has no column '{self.name}' (it has {', '.join(names)[:500]}).\n{hint}")
         return found[0] if found else None
 
 
-@dataclass(frozen=True)
-class InputTable:
+def refuse_unlike(wanted: Sequence[Wanted], roles: dict[Location, set[str]]) -> None:
+    """Every file must have an optional column, or none."""
+    for column in wanted:
+        holders = {column.role in its_roles: file for file, its_roles in roles.items()}
+        if len(holders) > 1:
+            raise InputError(
+                f"{holders[True]} has a column '{column.name}', but {holders[False]} has none.\n"
+                f"Add it there, or ignore it with {column.setting}=null"
+            )
+
+
+class InputTable(NamedTuple):
     """The wanted columns that exist, named by role. Ids are text; numbers and times are not parsed yet."""
 
     name: str
-    rows: DataFrame
+    rows: "DataFrame"
     id_type: str
-    fingerprint: dict[str, Any]
+
+
+class Source(Protocol):
+    """An input whose columns have been checked."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of all its columns, wanted or not."""
+
+    @property
+    def fingerprint(self) -> dict[str, Any] | None:
+        """Changes whenever the rows may have. None if there is no telling."""
+
+    def read(self, scratch: Location) -> InputTable:
+        """For Spark. It may keep files in `scratch`."""
+
+    def collect(self) -> tuple[pa.Table, str]:
+        """All columns as text on the driver, and the ids' type. Files need no Spark for this."""

@@ -4,6 +4,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from blade_jobs.inputs.dates import CLOCK, DateOrder, read_days
+from blade_jobs.inputs.table import InputTable
+
+MISSING = ("nan", "null", "na", "n/a", "#n/a", "none", "nat", "\\n")  # how exports spell an empty value
+MOST_DAY_SPELLINGS = 100_000
 DIGIT_FORMS = {10**4: "yyyyMMdd", 10**8: "yyyyMMddHHmm", 10**10: "yyyyMMddHHmmss"}  # by the year's place value
 UNIX_SECONDS = (315_532_800, 10**10)  # from 1980
 
@@ -15,22 +20,65 @@ def is_blank(text: Column) -> Column:
 def is_missing(rows: DataFrame, name: str) -> Column:
     kind = rows.schema[name].dataType
     if isinstance(kind, T.StringType):
-        return is_blank(F.col(name)) | (F.col(name) == "NaN")
+        return is_blank(F.col(name)) | F.lower(F.col(name)).isin(*MISSING)
     return F.col(name).isNull() | (F.isnan(name) if isinstance(kind, T.FractionalType) else F.lit(False))
 
 
-def parse_number(name: str) -> Column:
-    return F.expr(f"try_cast({name} as double)")
+def _to_double(value: Column) -> Column:
+    """Null for text that is no number, whether or not Spark is in ANSI mode."""
+    number = r"(?i)^\s*[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)\s*$"
+    return F.when(value.rlike(number), value.cast("double"))
+
+
+def parse_number(rows: DataFrame, name: str) -> Column:
+    """Also with a decimal comma, except where that could mark thousands, as in 1,234."""
+    value = F.col(name)
+    if not isinstance(rows.schema[name].dataType, T.StringType):
+        return value.cast("double")
+    comma = F.when(~value.rlike(r"^[+-]?[1-9]\d{0,2},\d{3}$"), _to_double(F.translate(value, ",", ".")))
+    return F.coalesce(_to_double(value), comma)
+
+
+def parse_sign(rows: DataFrame, name: str) -> Column:
+    """A number of the right sign, for which it does not matter what a comma or a dot means."""
+    if not isinstance(rows.schema[name].dataType, T.StringType):
+        return F.col(name).cast("double")
+    signed = F.regexp_replace(F.translate(name, "\u2212,.' \u00a0", "-"), r"^\((.*)\)$|^(.*)-$", "-$1$2")
+    return F.coalesce(_to_double(F.col(name)), _to_double(signed))
+
+
+def with_iso_times(table: InputTable, order: DateOrder | None) -> DataFrame:
+    """The rows, with any `time` that is text such as 31/01/2011 or Jan 31, 2011 8:00 PM rewritten in ISO form."""
+    rows, time = table.rows, F.trim("time")
+    if not isinstance(rows.schema["time"].dataType, T.StringType):
+        return rows
+    plain = time.rlike(r"^(\d{4}-\d\d-\d\d([T ]\d\d:[\d:.+\-Z ]*)?|[\d]*\.?\d*)$")
+    spelled = rows.withColumn("spelling", F.when(~plain, F.regexp_replace(time, CLOCK, "")))
+    distinct = spelled.select("spelling").dropna().distinct().limit(MOST_DAY_SPELLINGS).collect()
+    days = read_days((row.spelling for row in distinct), order, table.name)
+    if not days:
+        return rows
+    known = rows.sparkSession.createDataFrame([(text, str(day)) for text, day in days.items()], ["spelling", "day"])
+    iso = F.when(F.col("day").isNull(), time).otherwise(F.concat_ws(" ", "day", _clock(time)))
+    return spelled.join(F.broadcast(known), "spelling", "left").withColumn("time", iso).select(rows.columns)
+
+
+def _clock(time: Column) -> Column:
+    """The time of day in the text, on a 24-hour clock."""
+    clock, halves = F.regexp_extract(time, CLOCK, 1), r"(?i)^(\d+)(:[\d:.]+)\s*([ap])\.?m\.?(.*)$"
+    hour, rest, half, zone = (F.regexp_extract(clock, halves, group) for group in (1, 2, 3, 4))
+    hour = hour.cast("int") % 12 + F.when(F.lower(half) == "p", 12).otherwise(0)
+    return F.when(clock.rlike(halves), F.concat(hour.cast("string"), rest, zone)).when(clock != "", clock)
 
 
 def parse_time(rows: DataFrame, name: str) -> Column:
     """A timestamp from a date, a time, ISO text, digits such as 20110131, or a Unix time."""
     kind = rows.schema[name].dataType
     if isinstance(kind, T.NumericType):
-        return _from_number(parse_number(name))
+        return _from_number(F.col(name).cast("double"))
     if isinstance(kind, T.StringType):
         iso = F.when(F.col(name).rlike(r"^\s*\d{4}-\d\d?-\d"), F.try_to_timestamp(F.col(name)))
-        return F.coalesce(iso, _from_number(parse_number(name)))
+        return F.coalesce(iso, _from_number(_to_double(F.col(name))))
     return F.col(name).cast("timestamp")
 
 

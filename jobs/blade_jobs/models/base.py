@@ -3,23 +3,25 @@
 import importlib
 import importlib.util
 from collections.abc import Callable
-from typing import NamedTuple
-
-import torch
+from typing import TYPE_CHECKING, NamedTuple
 
 from blade_core.embeddings import Embeddings
 from blade_core.graph import Edges, Graph
 from blade_jobs.errors import InputError
 from blade_jobs.settings import Settings
 from blade_jobs.stages.job import Job, Notes
+from blade_jobs.stages.views import Cut
 from blade_jobs.storage.arrays import Arrays
+
+if TYPE_CHECKING:
+    import torch
 
 MODULES = {"blade": "blade", "blade-paper": "paper", "gaussian": "gaussian"}
 
 
 class Model(NamedTuple):
-    # From a graph and the fold that it lacks (None for the whole): its embeddings, and more columns to publish.
-    embed: Callable[[Graph, int | None], tuple[Embeddings, Arrays]]
+    # From a graph and what it lacks: its embeddings, and more columns to publish.
+    embed: Callable[[Graph, Cut], tuple[Embeddings, Arrays]]
     bias_columns: int
     weights: Arrays
     notes: Notes  # holds `trained`, and the training's `history`
@@ -29,19 +31,25 @@ class Model(NamedTuple):
 Trainer = Callable[[Job, Callable[[], Graph], Edges], Model]
 
 
-def trainer_for(settings: Settings) -> Trainer:
-    """Also refuses a model or a device that this machine cannot run."""
-    choose_device(settings)
+def check_runnable(settings: Settings) -> None:
+    """Refuse a model or a device that this machine cannot run."""
+    if settings.device == "cuda":
+        choose_device(settings)
     if settings.model == "blade-paper" and not importlib.util.find_spec("dgl"):
         raise InputError(
             "the model blade-paper needs DGL, which is not installed.\n"
             "Install BLADE with its `paper` extra: in a checkout, pip install '.[paper]'"
         )
+
+
+def trainer_for(settings: Settings) -> Trainer:
     trainer: Trainer = importlib.import_module(f"blade_jobs.models.{MODULES[settings.model]}").train
     return trainer
 
 
-def choose_device(settings: Settings) -> torch.device:
+def choose_device(settings: Settings) -> "torch.device":
+    import torch
+
     if settings.device == "cpu" or (settings.device == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     if not torch.cuda.is_available():

@@ -8,13 +8,14 @@ from blade_core.models.gaussian import train_gaussians
 from blade_jobs.models.base import Model
 from blade_jobs.models.walks import spark_walks
 from blade_jobs.stages.job import Job
+from blade_jobs.stages.views import Cut
 from blade_jobs.storage.arrays import Arrays
 
 
 def train(job: Job, training_view: Callable[[], Graph], hidden: Edges) -> Model:
     settings = job.settings
 
-    def embed(graph: Graph, _: int | None) -> tuple[Embeddings, Arrays]:
+    def embed(graph: Graph, _: Cut) -> tuple[Embeddings, Arrays]:
         with spark_walks(job, graph, settings.node2vec) as corpus:
             gaussians = train_gaussians(corpus, graph.keys, settings.gaussian, settings.seed)
         return gaussians.embeddings(), gaussians._asdict()

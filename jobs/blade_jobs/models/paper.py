@@ -5,7 +5,6 @@ from dataclasses import asdict
 
 import numpy as np
 import torch
-from pyspark.sql import functions as F
 
 from blade_core.embeddings import Embeddings
 from blade_core.graph import Edges, Graph
@@ -17,18 +16,19 @@ from blade_jobs.models.base import Model
 from blade_jobs.models.walks import walk_vectors
 from blade_jobs.stages.graph import write_nodes
 from blade_jobs.stages.job import Job
-from blade_jobs.stages.split import EMBEDDING_FOLD
+from blade_jobs.stages.split import EMBEDDING_VIEW, links_in
+from blade_jobs.stages.views import WHOLE, Cut
 from blade_jobs.storage.arrays import Arrays
 from walk_gen.noise import random_initial
 
 
 def train(job: Job, training_view: Callable[[], Graph], hidden: Edges) -> Model:
     view, config = training_view(), job.settings.paper
-    sizes = adaptive_sizes(job, EMBEDDING_FOLD)
+    sizes = adaptive_sizes(job, EMBEDDING_VIEW)
     model, history, seconds = train_paper(view, sizes, initial(job, view, config), hidden, config, job.settings.seed)
 
-    def embed(graph: Graph, fold: int | None) -> tuple[Embeddings, Arrays]:
-        return model.embed(graph, adaptive_sizes(job, fold), initial(job, graph, config), config), {}
+    def embed(graph: Graph, cut: Cut) -> tuple[Embeddings, Arrays]:
+        return model.embed(graph, adaptive_sizes(job, cut), initial(job, graph, config), config), {}
 
     notes = {"trained": history is not None, "history": history and asdict(history), "device": "cpu"}
     return Model(
@@ -42,11 +42,11 @@ def initial(job: Job, graph: Graph, config: PaperConfig) -> torch.Tensor:
     return random_initial(config.initial, graph.keys, config.dimensions)
 
 
-def adaptive_sizes(job: Job, fold: int | None) -> np.ndarray:
-    """Each node's neighbourhood size in the view without `fold`."""
-    name = "nodes" if fold is None else f"nodes-without-{fold}"
-    if fold is not None:
-        write_nodes(job, name, job.read("links").filter(F.col("fold") != fold))
+def adaptive_sizes(job: Job, cut: Cut) -> np.ndarray:
+    """Each node's neighbourhood size in a view."""
+    name = "nodes" if cut == WHOLE else f"nodes-{cut.name}"
+    if cut != WHOLE:
+        write_nodes(job, name, links_in(job, cut))
     node, size = job.columns(name, "node", "neighborhood_size")
     sizes = np.zeros(job.size, np.int32)
     sizes[node] = size

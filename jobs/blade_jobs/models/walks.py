@@ -25,7 +25,7 @@ def spark_walks(job: Job, graph: Graph, config: AnyWalk) -> Iterator[Corpus]:
 
     write_array_batches(job.spark, batch_count(graph.size, config), work, folder / "corpus")
     yield lambda: (walks for (walks,) in read_array_batches(folder / "corpus"))
-    (folder / "corpus").delete()
+    (folder / "corpus").delete()  # the steps stay, since Spark serves them to any executor that joins
 
 
 def walk_vectors(job: Job, graph: Graph, dimensions: int) -> torch.Tensor:

@@ -1,19 +1,22 @@
 """One Spark session: embedded and local by default, or whatever spark-submit was asked for."""
 
+import atexit
 import os
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-import psutil
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from blade_jobs.errors import BladeError
+from blade_jobs.memory import machine_memory
+from blade_jobs.progress import log_file
+from blade_jobs.storage.location import Location
 
 # Defaults give way to spark-submit's flags and spark-defaults.conf.
 DEFAULTS = {"spark.log.level": "OFF", "spark.ui.showConsoleProgress": "false"}
@@ -34,15 +37,6 @@ REQUIRED = {
 }
 
 
-def machine_memory() -> int:
-    """Bytes of memory in this machine, or in this container if that is less."""
-    limits = [psutil.virtual_memory().total]
-    for file in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(file).read_text()))
-    return min(limits)
-
-
 def driver_megabytes(memory: int) -> int:
     """An eighth of the machine for the JVM, which spills to disk; PyTorch and the Python workers cannot."""
     return max(1024, memory // 8 // 2**20)
@@ -52,19 +46,26 @@ def is_local(master: str) -> bool:
     return master == "local" or master.startswith("local[")
 
 
-@contextmanager
-def spark_session(log: Path) -> Iterator[SparkSession]:
-    """The process's session. One that is started here is stopped on leaving, and its JVM prints to `log`."""
-    active = SparkSession.getActiveSession()
-    spark = active or _start(log)
+@cache
+def get_spark() -> SparkSession:
+    """The process's session. One that is started here prints to the command's log, and stops when the process ends."""
+    spark = SparkSession.getActiveSession()
+    if not spark:
+        spark = _start(log_file())
+        atexit.register(_stop, spark)
     for key, value in REQUIRED.items():
         spark.conf.set(key, value)
-    try:
-        yield spark
-    finally:
-        if not active:
-            with suppress(Exception):  # a dead JVM must not hide the failure that killed it
-                spark.stop()
+    return spark
+
+
+def read_parquet(folder: Location, schema: str) -> DataFrame:
+    """One of our own tables."""
+    return get_spark().read.schema(schema).option("__globPaths__", "false").parquet(folder.uri)
+
+
+def _stop(spark: SparkSession) -> None:
+    with suppress(Exception):  # a dead JVM must not hide the failure that killed it
+        spark.stop()
 
 
 def _start(log: Path) -> SparkSession:

@@ -34,6 +34,10 @@ class Shipment:
     def path(self, name: str) -> Path:
         return Path(SparkFiles.get(self.files[name]))  # an absolute path comes back as it is
 
+    def beside(self, name: str, suffix: str) -> Path:
+        """Where the tasks of one machine may keep something made from an array, until Spark stops."""
+        return Path(SparkFiles.getRootDirectory(), uuid.uuid5(uuid.NAMESPACE_URL, self.files[name]).hex + suffix)
+
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: map_array(self.path(name)) for name in self.files}
 

@@ -4,31 +4,26 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from blade_core.graph import Adjacency, Edges, Graph
+from blade_core.graph import Graph
+from blade_core.graph.history import Tally, ages_between, links_of
 from blade_core.ranking.links import typed_links
 from blade_core.ranking.low_rank import low_rank_factors, suits_low_rank
+from blade_core.ranking.recency import recency_of
 from blade_core.ranking.view import most_linked, node_profiles
 from blade_core.retrieval.cells import divide
 from blade_jobs.errors import BladeError
 from blade_jobs.models.base import Model, choose_device, trainer_for
 from blade_jobs.settings import Settings
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.split import EMBEDDING_FOLD, choose_queries
-from blade_jobs.stages.views import WHOLE, view_name
+from blade_jobs.stages.split import EMBEDDING_FOLD, EMBEDDING_VIEW, cuts_of, edges_in, read_links
+from blade_jobs.stages.views import WHOLE, Cut, history_in
 from blade_jobs.storage.arrays import Arrays, prefixed, save_arrays
 
 
-def read_links(job: Job) -> tuple[Edges, np.ndarray, np.ndarray]:
-    """All edges, the fold of each, and the nodes' keys."""
-    src, dst, weight, fold = job.columns("links", "src", "dst", "weight", "fold")
-    node, key = job.columns("ids", "node", "key")
-    return Edges(src, dst, weight), fold, key[np.argsort(node)].view(np.uint64)
-
-
-def lay_out(graph: Graph, fold: int | None, model: Model, settings: Settings, low_rank: bool) -> Iterator[Arrays]:
+def lay_out(graph: Graph, cut: Cut, model: Model, settings: Settings, low_rank: bool) -> Iterator[Arrays]:
     """The arrays that search, the ranker and pair scoring need, a few at a time to bound memory."""
     device = choose_device(settings)
-    embeddings, published = model.embed(graph, fold)
+    embeddings, published = model.embed(graph, cut)
     if not all(np.isfinite(matrix.sum(axis=1)).all() for matrix in embeddings):
         raise BladeError("training gave embeddings that are not finite.\nLower the learning rates.")
     yield prefixed("embeddings", embeddings._asdict()) | prefixed("published", published)
@@ -41,25 +36,34 @@ def lay_out(graph: Graph, fold: int | None, model: Model, settings: Settings, lo
         yield prefixed("factors", low_rank_factors(graph, device, low_rank)._asdict())
 
 
+def dated_arrays(job: Job, cut: Cut) -> Iterator[Arrays]:
+    """What the history adds to a view. Only the whole graph needs the known links of all its nodes."""
+    history, notes = history_in(job.arrays("history")), job.notes["split"]
+    sources = np.arange(job.size) if cut == WHOLE else job.arrays(cut.labels)["queries"]
+    yield prefixed("known", links_of(history, sources, Tally(ages_between(history, cut.days)))._asdict())
+    decay = ages_between(history, cut.days, half_life=notes["half_life_days"])
+    yield {"sales": np.bincount(history.items, decay[history.ages] * history.weights, job.size)}
+    if notes["window_days"]:
+        yield prefixed("recency", recency_of(history, cut.days, notes["window_days"])._asdict())
+
+
+def _train(job: Job, keys: np.ndarray) -> tuple[Model, bool]:
+    """The model, and whether the graph suits low-rank features."""
+    edges, folds = read_links(job)
+    hidden, low_rank = edges.take(folds == EMBEDDING_FOLD), suits_low_rank(edges)
+    del edges, folds
+    trainer = trainer_for(job.settings)
+    return trainer(job, lambda: Graph.from_edges(edges_in(job, EMBEDDING_VIEW), keys), hidden), low_rank
+
+
 def embed(job: Job) -> Notes:
-    settings = job.settings
-    edges, folds, keys = read_links(job)
-    low_rank = suits_low_rank(edges)
-
-    def view(fold: int | None) -> Graph:
-        return Graph.from_edges(edges if fold is None else edges.take(folds != fold), keys)
-
-    def save(name: str, fold: int | None) -> None:
-        for arrays in lay_out(view(fold), fold, model, settings, low_rank):
-            save_arrays(job.work / name, arrays)
-
-    model = trainer_for(settings)(job, lambda: view(EMBEDDING_FOLD), edges.take(folds == EMBEDDING_FOLD))
+    settings, keys = job.settings, job.keys()
+    model, low_rank = _train(job, keys)
     save_arrays(job.work / "model", prefixed(settings.model, model.weights))
-    views = {}
-    for fold, queries in choose_queries(edges, folds, keys, settings):
-        name, hidden = view_name(fold), Adjacency.from_edges(edges.take(folds == fold), job.size)
-        save(name, fold)
-        save_arrays(job.work / name, prefixed("hidden", hidden._asdict()) | {"queries": queries})
-        views[name] = len(queries)
-    save(WHOLE, None)
+    for cut in (*cuts_of(job), WHOLE):
+        for arrays in lay_out(Graph.from_edges(edges_in(job, cut), keys), cut, model, settings, low_rank):
+            save_arrays(job.work / cut.name, arrays)
+        for arrays in dated_arrays(job, cut) if "history" in job.outputs and cut.fold is None else ():
+            save_arrays(job.work / cut.name, arrays)
+    views = {Cut(**view["cut"]).name: view["queries"] for view in job.notes["split"]["views"]}
     return {"device": choose_device(settings).type, "views": views} | model.notes

@@ -56,7 +56,10 @@ def with_edge_scores(links: DataFrame, nodes: DataFrame) -> DataFrame:
 
 def write_nodes(job: Job, name: str, links: DataFrame) -> PowerLaw:
     """Write the degrees and neighbourhood sizes of the graph that `links` make."""
-    nodes = degrees(links).cache()
+    nodes = degrees(links)
+    if job.notes["ingest"]["kind"] == "orders":  # an item that was only sold alone has no link
+        nodes = job.read("ids").select("node").join(nodes, "node", "left").fillna(0)
+    nodes = nodes.cache()
     law = fit_power_law(nodes)
     job.write(name, nodes.withColumn("neighborhood_size", neighborhood_size(law, job.settings.sampling)))
     nodes.unpersist()

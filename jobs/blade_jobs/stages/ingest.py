@@ -1,19 +1,25 @@
-"""Number the ids, and merge repeated edges into weighted links."""
+"""Number the ids. Merge repeated edges into weighted links, or orders and dated edges into a history."""
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from blade_jobs.inputs.edges import EdgeRows
+from blade_jobs.inputs.rows import CleanRows
+from blade_jobs.stages.events import read_history, write_events
 from blade_jobs.stages.job import Job, Notes, at_end
-from blade_jobs.stages.split import fold_of
+from blade_jobs.storage.arrays import prefixed, save_arrays
 from blade_jobs.storage.tables import count_rows
 
 
-def number_ids(rows: DataFrame, seed: int) -> DataFrame:
+def number_ids(rows: DataFrame, items: Column, seed: int) -> DataFrame:
     """A node number for each id in the order of its text, and the key that seeds the node's random choices."""
-    ids = rows.select(F.explode(F.array("src", "dst")).alias("item_id")).distinct()
+    ids = rows.select(F.explode(items).alias("item_id")).distinct()
     node = F.row_number().over(Window.orderBy("item_id")) - 1
     return ids.select(node.alias("node"), "item_id", F.xxhash64(F.lit(seed), "item_id").alias("key"))
+
+
+def fold_of(src_key: Column, dst_key: Column, folds: int) -> Column:
+    """An edge's fold, from its ids alone. An edge and its reverse fall independently, as unseen edges do."""
+    return F.pmod(F.xxhash64(src_key, dst_key), F.lit(folds)).cast("int")
 
 
 def merge_links(rows: DataFrame, ids: DataFrame, folds: int) -> DataFrame:
@@ -28,8 +34,16 @@ def merge_links(rows: DataFrame, ids: DataFrame, folds: int) -> DataFrame:
     return merged.select("src", "dst", "weight", "fold")
 
 
-def ingest(job: Job, edges: EdgeRows) -> Notes:
-    job.write("ids", number_ids(edges.rows, job.settings.seed))
-    size = count_rows(job.work / "ids")
-    job.write("links", merge_links(edges.rows, job.lookup(job.read("ids"), size), job.settings.folds))
-    return edges.notes | {"nodes": size, "edges": count_rows(job.work / "links")}
+def ingest(job: Job, clean: CleanRows) -> Notes:
+    notes, seed = clean.notes, job.settings.seed
+    if notes["kind"] == "edges" and not notes["dated"]:
+        job.write("ids", number_ids(clean.rows, F.array("src", "dst"), seed))
+        size = count_rows(job.at("ids"))
+        job.write("links", merge_links(clean.rows, job.lookup(job.read("ids"), size), job.settings.folds))
+        return notes | {"nodes": size}
+    job.write("ids", number_ids(write_events(job, "events", clean.rows), F.col("items"), seed))
+    history, _, counts = read_history(job, "events", job.by_node("item_id"))
+    save_arrays(job.work / "history", prefixed("history", history._asdict()) | {"keys": job.keys()})
+    job.at("events").delete()
+    oversized = {"oversized_basket": counts["orders"]["oversized_lines"]} if counts else {}
+    return notes | counts | {"nodes": history.size, "dropped": notes["dropped"] | oversized}

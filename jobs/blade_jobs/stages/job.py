@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from blade_jobs.settings import Settings
+from blade_jobs.spark.session import get_spark, read_parquet
 from blade_jobs.spark.tasks import Shipment, ship
 from blade_jobs.storage.arrays import Arrays, load_arrays
 from blade_jobs.storage.location import Location
@@ -19,40 +20,56 @@ BROADCAST_BYTES_PER_NODE = 400  # of heap, with room for the copies that Spark m
 SCHEMAS = {
     "ids": "node int, item_id string, key long",
     "links": "src int, dst int, weight float, fold int",
+    "earlier_links": "src int, dst int, weight float, hidden_days int",
     "nodes": "node int, in_degree int, out_degree int, neighborhood_size int",
     "view_nodes": "node int, in_degree int, out_degree int, neighborhood_size int",
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Job:
-    spark: SparkSession
     settings: Settings
-    work: Location  # the stages' files
+    work: Location  # the folder of the stage that is running
     notes: dict[str, Notes] = field(default_factory=dict)  # by finished stage
+    outputs: dict[str, Location] = field(default_factory=dict)  # the finished stages' tables and array folders
     shipments: dict[str, Shipment] = field(default_factory=dict)
+
+    @property
+    def spark(self) -> SparkSession:
+        return get_spark()
 
     @property
     def size(self) -> int:
         return int(self.notes["ingest"]["nodes"])
 
+    def at(self, name: str) -> Location:
+        return self.outputs.get(name, self.work / name)
+
     def write(self, name: str, frame: DataFrame) -> None:
         frame.write.parquet((self.work / name).uri)
 
-    def arrays(self, name: str) -> Arrays:
-        return load_arrays(self.work / name)
+    def arrays(self, *names: str) -> Arrays:
+        """The arrays of those of these folders that exist."""
+        return {key: array for name in names for key, array in load_arrays(self.at(name)).items()}
 
-    def ship(self, name: str) -> Shipment:
-        if name not in self.shipments:
-            self.shipments[name] = ship(self.spark, self.work / name)
-        return self.shipments[name]
+    def ship(self, *names: str) -> Shipment:
+        for name in set(names) - set(self.shipments):
+            self.shipments[name] = ship(self.spark, self.at(name))
+        return Shipment({key: file for name in names for key, file in self.shipments[name].files.items()})
 
     def read(self, name: str) -> DataFrame:
-        return self.spark.read.schema(SCHEMAS[name]).option("__globPaths__", "false").parquet((self.work / name).uri)
+        return read_parquet(self.at(name), SCHEMAS[name])
 
     def columns(self, name: str, *columns: str) -> list[np.ndarray]:
         """Columns of a stage's table, on the driver."""
-        return [np.require(column, requirements="W") for column in read_table(self.work / name, list(columns)).columns]
+        return [np.require(column, requirements="W") for column in read_table(self.at(name), list(columns)).columns]
+
+    def by_node(self, column: str) -> Any:
+        """A column of the ids' table as an Arrow array, in node order."""
+        return read_table(self.at("ids"), ["node", column]).sort_by("node")[column].combine_chunks()
+
+    def keys(self) -> np.ndarray:
+        return np.array(self.by_node("key")).view(np.uint64)
 
     def lookup(self, per_node: DataFrame, size: int) -> DataFrame:
         """Mark a table of `size` nodes to be broadcast in joins if it fits, so that no hub can skew a shuffle."""

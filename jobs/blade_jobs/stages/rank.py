@@ -11,7 +11,8 @@ from blade_core.training import weights_of
 from blade_jobs.models.base import choose_device
 from blade_jobs.stages.examples import read_examples
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.views import WHOLE, embeddings_in, graph_in, hidden_in
+from blade_jobs.stages.split import cuts_of
+from blade_jobs.stages.views import embeddings_in, graph_in, hidden_in
 from blade_jobs.storage.arrays import Arrays, prefixed, save_arrays
 
 PAIR_EXAMPLES = 50_000
@@ -22,24 +23,23 @@ def pair_graph_in(arrays: Arrays) -> PairGraph:
 
 
 def rank(job: Job) -> Notes:
-    return {"ranker": fit_ranker(job, "model"), "pairs": _fit_pairs(job)}
+    return {"ranker": fit_ranker(job, "networks"), "pairs": _fit_pairs(job)}
 
 
 def fit_ranker(job: Job, folder: str, without: FeatureGroup | None = None) -> Notes | None:
     if not job.notes["examples"]["batches"]:
         return None
     examples, settings = read_examples(job), job.settings
-    trained = train_ranker(
-        examples, job.arrays(WHOLE)["keys"], settings.ranker, settings.seed, choose_device(settings), without
-    )
+    trained = train_ranker(examples, job.keys(), settings.ranker, settings.seed, choose_device(settings), without)
     if not trained:
         return None
-    save_arrays(job.work / folder, prefixed("ranker", trained[0]._asdict()))
-    return {"examples": len(examples.labels), "history": asdict(trained[1])}
+    save_arrays(job.work / folder, prefixed("ranker", trained.ranker._asdict()))
+    history, first_learned = asdict(trained.history), f"{trained.first_learned:016x}"
+    return {"examples": len(examples.labels), "history": history, "first_learned": first_learned}
 
 
 def _fit_pairs(job: Job) -> Notes | None:
-    views = [job.arrays(name) for name in job.notes["embed"]["views"]]
+    views = [job.arrays(cut.name, cut.labels) for cut in cuts_of(job)]
     if not views:
         return None
     parts = [pair_examples(pair_graph_in(view), hidden_in(view).edges(), PAIR_EXAMPLES // len(views)) for view in views]
@@ -47,5 +47,5 @@ def _fit_pairs(job: Job) -> Notes | None:
     trained = train_pairs(examples, job.settings.seed)
     if not trained:
         return None
-    save_arrays(job.work / "model", prefixed("pairs", weights_of(trained[0])))
+    save_arrays(job.work / "networks", prefixed("pairs", weights_of(trained[0])))
     return {"examples": len(examples.edges), "history": asdict(trained[1])}

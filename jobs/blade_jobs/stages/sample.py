@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 from blade_jobs.stages.graph import with_edge_scores, write_nodes
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.split import EMBEDDING_FOLD
+from blade_jobs.stages.split import EMBEDDING_VIEW, links_in
 from blade_jobs.storage.tables import count_rows
 
 
@@ -36,8 +36,8 @@ def sample_neighbors(links: DataFrame, nodes: DataFrame, largest: int) -> DataFr
 def sample(job: Job) -> Notes:
     if job.settings.model != "blade":
         return {"rows": 0}  # the others draw their own neighbourhoods, or walks
-    view = job.read("links").filter(F.col("fold") != EMBEDDING_FOLD)
+    view = links_in(job, EMBEDDING_VIEW)
     write_nodes(job, "view_nodes", view)
     nodes = job.read("view_nodes").join(job.read("ids").select("node", "key"), "node", "inner")
     job.write("sample", sample_neighbors(view, job.lookup(nodes, job.size), job.settings.sampling.largest))
-    return {"rows": count_rows(job.work / "sample")}
+    return {"rows": count_rows(job.at("sample"))}

@@ -1,18 +1,13 @@
 """The storage layer: every file that the pipeline reads or writes is named by a `Location`."""
 
-import glob
 import json
 import os
 import re
-import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
-
-from filelock import FileLock
+from typing import Any, BinaryIO, NamedTuple, Self
 
 from blade_jobs.errors import InputError
 
@@ -23,91 +18,71 @@ class FileInfo(NamedTuple):
     modified: int  # milliseconds since 1970
 
 
-@dataclass(frozen=True, order=True)
-class Location:
-    """A file or folder. No operation relies on renaming a folder."""
+class LockHeld(Exception):
+    """Another process holds a lock."""
 
-    path: Path
+
+@dataclass(frozen=True, order=True)
+class Location(ABC):
+    """A file or folder, on this machine or behind a Hadoop URI. No operation relies on renaming a folder."""
+
+    store: str  # a URI's scheme and authority, or nothing for this machine
+    steps: tuple[str, ...]
 
     @staticmethod
-    def parse(text: str) -> "Location":
+    def parse(given: str | Path) -> "Location":
+        text = re.sub(r"^file:(//)?(?=/)", "", str(given))
         if not text:
             raise InputError("a path is empty.")
-        if (scheme := re.match(r"(\w+)://", text)) and scheme[1] != "file":
-            raise InputError(f"{scheme[0]} paths are not supported.\nUse a local path, or a mounted file system.")
-        return Location(Path(os.path.normpath(Path(text.removeprefix("file://")).expanduser().absolute())))
+        if uri := re.fullmatch(r"([A-Za-z][\w+.-]*://[^/]*)(.*)", text):
+            if re.search(r"://[^/@]*:[^@]*@|\?.*=", text):
+                raise InputError(
+                    f"a {text.partition(':')[0]}:// path holds a password or a token, which logs would show.\n"
+                    "Give Spark the credentials, as spark.hadoop.fs.* settings or in its environment."
+                )
+            from blade_jobs.storage.hadoop import HadoopLocation
 
-    def __truediv__(self, name: str) -> "Location":
-        return Location(self.path / name)
+            return HadoopLocation(uri[1], Path(os.path.normpath("/" + uri[2].lstrip("/"))).parts[1:])
+        from blade_jobs.storage.local import LocalLocation
+
+        return LocalLocation("", Path(os.path.normpath(Path(text).expanduser().absolute())).parts[1:])
+
+    def __truediv__(self, name: str) -> Self:
+        return type(self)(self.store, (*self.steps, *name.split("/")))
 
     def __str__(self) -> str:
-        return str(self.path)
+        return f"{self.store}/{'/'.join(self.steps)}"
 
     @property
     def name(self) -> str:
-        return self.path.name
+        return self.steps[-1] if self.steps else ""
+
+    @property
+    def parent(self) -> Self:
+        return type(self)(self.store, self.steps[:-1])
 
     @property
     def uri(self) -> str:
         """The name that Spark knows it by."""
-        return f"file://{self.path}"
-
-    def lineage(self) -> list["Location"]:
-        """The folders that lead here from the root, then this location."""
-        return [*map(Location, reversed(self.path.parents)), self]
-
-    def exists(self) -> bool:
-        return self.path.exists()
-
-    def is_folder(self) -> bool:
-        return self.path.is_dir()
-
-    def resolved(self) -> "Location":
-        """With symbolic links followed."""
-        return Location(self.path.resolve())
-
-    def is_inside(self, folder: "Location") -> bool:
-        return folder.resolved() in self.resolved().lineage()
-
-    def matches(self) -> list["Location"]:
-        """This location if it exists, or else whatever its wildcards match."""
-        if self.exists():
-            return [self]
-        return sorted(Location(Path(found)) for found in glob.glob(str(self), recursive=True))  # noqa: PTH207
-
-    def children(self) -> list["Location"]:
-        return sorted(map(Location, self.path.iterdir())) if self.path.is_dir() else []
+        return str(self) if self.store else f"file://{self}"
 
     @property
     def hidden(self) -> bool:
         """By Hadoop's convention: markers, checksums and unfinished output, but not a `_key=value` partition."""
         return self.name.startswith(".") or (self.name.startswith("_") and "=" not in self.name)
 
+    def lineage(self) -> list[Self]:
+        """The folders that lead here from the root, then this location."""
+        return [type(self)(self.store, self.steps[:depth]) for depth in range(len(self.steps) + 1)]
+
+    def is_inside(self, folder: "Location") -> bool:
+        return folder.resolved() in self.resolved().lineage()
+
     def files(self) -> list[FileInfo]:
         """This file, or all files below this folder that are not hidden, in name order."""
-        if self.path.is_dir():
+        if self.is_folder():
             return [file for child in self.children() if not child.hidden for file in child.files()]
-        status = self.path.stat()
-        return [FileInfo(self, status.st_size, status.st_mtime_ns // 1_000_000)]
-
-    def open(self) -> BinaryIO:
-        return self.path.open("rb")
-
-    def fetch(self) -> Path:
-        """A path on this machine from which the file or folder can be read."""
-        return self.path
-
-    @contextmanager
-    def create(self) -> Iterator[BinaryIO]:
-        """Write a file that appears, or replaces the old one, whole or not at all."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._draft()
-        try:
-            with draft.open("wb") as file:
-                yield file
-            draft.replace(self.path)
-        finally:
-            draft.unlink(missing_ok=True)
+        return [self.info()]
 
     def read_json(self) -> Any:
         with self.open() as file:
@@ -115,49 +90,60 @@ class Location:
 
     def write_json(self, value: object) -> None:
         """Replace the file in one step that survives a power cut."""
-        with self.create() as file:
+        with self.create(durable=True) as file:
             file.write(json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False).encode() + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
-        _flush(self.path.parent)
 
-    def copy_to(self, folder: "Location") -> None:
-        """Copy the files of this flat folder, if it is there."""
+    def copy_to(self, folder: Self, share: bool = False) -> None:
+        """Copy the files of this flat folder, if it is there. With `share`, they may share their storage."""
         for file in self.files() if self.exists() else ():
-            with file.location.open() as source, (folder / file.location.name).create() as copy:
-                shutil.copyfileobj(source, copy)
+            (self / file.location.name).copy_file(folder / file.location.name, share)
 
-    def sync(self) -> None:
+    def resolved(self) -> Self:
+        """With symbolic links followed."""
+        return self
+
+    def sync(self) -> None:  # noqa: B027
         """Wait until everything in this folder is on the disk."""
-        for path in (*self.path.rglob("*"), self.path, self.path.parent):
-            _flush(path)
 
+    def link_to(self, target: Self) -> None:  # noqa: B027
+        """Make this a relative symbolic link in one step, on a store that has them."""
+
+    @abstractmethod
+    def exists(self) -> bool: ...
+
+    @abstractmethod
+    def is_folder(self) -> bool: ...
+
+    @abstractmethod
+    def info(self) -> FileInfo: ...
+
+    @abstractmethod
+    def children(self) -> list[Self]:
+        """In name order. A file, or a folder that is not there, has none."""
+
+    @abstractmethod
+    def matches(self) -> list[Self]:
+        """This location if it exists, or else whatever its wildcards match."""
+
+    @abstractmethod
+    def open(self) -> BinaryIO:
+        """For reading a little of a file. `fetch` is the fast way to read much."""
+
+    @abstractmethod
+    def fetch(self) -> Path:
+        """A path on this machine from which the file or folder can be read."""
+
+    @abstractmethod
+    def create(self, durable: bool = False) -> AbstractContextManager[BinaryIO]:
+        """Write a file that appears, or replaces the old one, whole or not at all."""
+
+    @abstractmethod
+    def copy_file(self, copy: Self, share: bool) -> None: ...
+
+    @abstractmethod
     def delete(self) -> None:
-        """Remove this folder, if it is there."""
-        shutil.rmtree(self.path, ignore_errors=True)
+        """Remove this file or folder, if it is there."""
 
-    def link_to(self, target: "Location") -> None:
-        """Make this a relative symbolic link, in one step."""
-        if self.exists() and not self.path.is_symlink():
-            raise InputError(f"{self} should be a link to the live run, but is a copy that would go stale.\nRemove it.")
-        draft = self._draft()
-        draft.symlink_to(target.path.relative_to(self.path.parent))
-        draft.replace(self.path)
-
-    @contextmanager
-    def lock(self) -> Iterator[None]:
-        """Hold this file as a lock. The system releases it if the process dies."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path):
-            yield
-
-    def _draft(self) -> Path:
-        return self.path.with_name(f".{self.name}.{uuid.uuid4().hex[:8]}")
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    @abstractmethod
+    def lock(self, wait: bool = True) -> AbstractContextManager[None]:
+        """Hold this name as a lock, which a process that dies does not keep. Raises `LockHeld` unless it may `wait`."""

@@ -1,19 +1,26 @@
 """The runs under an output folder, and the pointer that names the live one."""
 
+import re
 import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from blade_jobs.errors import InputError
-from blade_jobs.storage.location import Location
+from blade_jobs.errors import BladeError, InputError
+from blade_jobs.storage.lease import check_leases
+from blade_jobs.storage.location import Location, LockHeld
 
 FORMAT_VERSION = 1
+RUN_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{6}")
+MODEL_FOLDERS = ("embeddings", "nodes", "edges", "candidates", "model")
+CATALOG_FILE, RULES_FILE, WATCHED_FILE = "model/catalog.parquet", "model/rules.json", "model/watched.parquet"
 
 
 @dataclass(frozen=True)
 class Run:
-    """A complete run. Its manifest is written last, and nothing in its folder changes afterwards."""
+    """A run is complete once its manifest is written, and nothing in its folder changes afterwards."""
 
     folder: Location
     manifest: dict[str, Any]
@@ -33,6 +40,25 @@ class Run:
     def as_of(self) -> str:
         return str(self.manifest["as_of"])
 
+    @property
+    def k(self) -> int:
+        return int(self.manifest["settings"]["k"])
+
+    @property
+    def model_key(self) -> str:
+        """Equal for runs that share their candidates."""
+        return str(self.manifest.get("model_key", self.id))
+
+    def model_before(self, key: str) -> str | None:
+        """What a run with the model `key` rolls back to, once it has replaced this one."""
+        return self.manifest.get("previous_model") if key == self.model_key else self.model_key
+
+    def item_ids(self) -> Any:
+        """An Arrow array of the graph's ids, in node order."""
+        from blade_jobs.storage.tables import read_table
+
+        return read_table(self.folder / "nodes", ["item_id"])["item_id"].combine_chunks()
+
 
 def new_run_id() -> str:
     return f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}"
@@ -47,13 +73,28 @@ class Runs:
     def folder(self, run_id: str) -> Location:
         return self.root / "runs" / run_id
 
-    def work(self, run_id: str) -> Location:
-        return self.root / "work" / run_id
+    @property
+    def work(self) -> Location:
+        return self.root / "work"
+
+    def publishing(self) -> AbstractContextManager[None]:
+        """The lock for writing under `runs/`, and for the commit. It waits for its turn."""
+        return (self.root / ".lock").lock()
+
+    @contextmanager
+    def building(self) -> Iterator[None]:
+        """The lock for `work/`. A refresh or a rollback does not need it."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context((self.root / ".work.lock").lock(wait=False))
+            except LockHeld:
+                raise BladeError(f"another run is at work on {self.root}.\nStart this one when it has ended.") from None
+            yield
 
     def prepare(self) -> None:
         """Check that the folder can be written, and repair the `current` link after a crash."""
         try:
-            with (self.root / ".lock").lock():
+            with self.publishing():
                 self._link()
         except OSError as error:
             raise InputError(f"cannot write to {self.root}: {error.strerror}.") from None
@@ -68,14 +109,40 @@ class Runs:
             raise InputError(f"{self.root} has no published run.\nMake one with `blade run --out {self.root}`.")
         return Run.open(self.folder(run_id))
 
-    def commit(self, run: Run) -> bool:
-        """Make `run` the live one, unless the live one is of a later day. Replacing the pointer is the commit."""
-        with (self.root / ".lock").lock():
-            pointer = self._pointer()
-            if pointer and pointer["as_of"] > run.as_of:
-                return False
-            (self.root / "current.json").write_json({"run_id": run.id, "as_of": run.as_of, "path": f"runs/{run.id}"})
-            self._link()
+    def live_if_any(self) -> Run | None:
+        """None also if someone has removed the live run, so that a new one can take its place."""
+        run_id = self.live_id()
+        return self.live() if run_id and (self.folder(run_id) / "manifest.json").exists() else None
+
+    def stored(self) -> list[Run]:
+        """The complete runs that this release can open, newest first."""
+        found = []
+        for folder in (self.root / "runs").children():
+            with suppress(InputError):
+                if RUN_ID.fullmatch(folder.name):
+                    found.append(Run.open(folder))
+        return sorted(found, key=lambda run: (run.manifest.get("finished", ""), run.id), reverse=True)
+
+    def named(self, run_id: str) -> Run:
+        if not RUN_ID.fullmatch(run_id) or not (self.folder(run_id) / "manifest.json").exists():
+            raise InputError(f"{self.root} has no run '{run_id}'.\n`blade runs` lists those that it has.")
+        return Run.open(self.folder(run_id))
+
+    def before(self, run: Run) -> Run | None:
+        """The newest run of the model that was live before this run's."""
+        if "previous_model" in run.manifest:
+            return next((other for other in self.stored() if other.model_key == run.manifest["previous_model"]), None)
+        earlier = (other for other in self.stored() if other.id < run.model_key and other.as_of <= run.as_of)
+        return max(earlier, key=lambda other: (other.as_of, other.id), default=None)
+
+    def commit(self, run: Run, going_back: bool = False) -> bool:
+        """Make `run` the live one, unless that one is of a later day. Hold `publishing()`."""
+        pointer = self._pointer()
+        if pointer and pointer["as_of"] > run.as_of and not going_back:
+            return False
+        check_leases()
+        (self.root / "current.json").write_json({"run_id": run.id, "as_of": run.as_of, "path": f"runs/{run.id}"})
+        self._link()
         return True
 
     def _pointer(self) -> dict[str, Any] | None:

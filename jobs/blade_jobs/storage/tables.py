@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from blade_jobs.storage.location import Location
@@ -15,9 +16,9 @@ def read_table(folder: Location, columns: list[str] | None = None, filters: Any 
     return pq.read_table(folder.fetch(), columns=columns, filters=filters, partitioning=None)
 
 
-def read_batches(file: Location, rows: int) -> Iterator[pa.RecordBatch]:
-    with file.open() as source:
-        yield from pq.ParquetFile(source, pre_buffer=False).iter_batches(rows)
+def read_batches(file: Location, rows: int, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+    with pq.ParquetFile(file.fetch(), pre_buffer=False) as source:
+        yield from source.iter_batches(rows, columns=columns)
 
 
 @contextmanager
@@ -27,9 +28,9 @@ def table_writer(file: Location, schema: pa.Schema, **options: Any) -> Iterator[
         yield writer.write_table
 
 
-def write_table(file: Location, table: pa.Table, **options: Any) -> None:
-    with table_writer(file, table.schema, **options) as write:
-        write(table)
+def write_table(file: Location, table: pa.Table, rows_per_group: int | None = None, **options: Any) -> None:
+    with file.create() as sink:
+        pq.write_table(table, sink, rows_per_group, **options)
 
 
 def part(folder: Location, number: int) -> Location:
@@ -45,6 +46,16 @@ def list_column(matrix: np.ndarray, present: np.ndarray | None = None) -> pa.Lis
 
 def count_rows(folder: Location) -> int:
     return sum(pq.read_metadata(file.location.fetch()).num_rows for file in folder.files())
+
+
+def padded(column: pa.Array | pa.ChunkedArray, width: int, padding: float) -> np.ndarray:
+    """The inverse of `list_column`: a row for each list, which is at most `width` long."""
+    values = pc.list_flatten(column).to_numpy()
+    if len(values) == width * len(column):
+        return values.reshape(len(column), width)
+    matrix = np.full((len(column), width), padding, values.dtype)
+    matrix[np.arange(width) < pc.list_value_length(column).to_numpy()[:, None]] = values
+    return matrix
 
 
 def matrix_of(column: pa.ChunkedArray) -> np.ndarray:

@@ -1,0 +1,169 @@
+"""Each item's final list: its pins, then its candidates as the rules order them, then whatever fills it up."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from blade_core.jit import kernel
+from blade_core.merchandising.codes import Bar, Placed
+from blade_core.merchandising.shelf import DEEPEST_FILL, Shelf, bar, codes_of, governing
+
+MOST_VARIANTS = 5  # whose lists a new item borrows
+MOST_NEIGHBORS = 10  # whose lists fill up a short one
+
+# A row's fields.
+ITEM, PLACED, DETAIL, SLOT = range(4)
+FIELDS = 4
+
+
+class Arranged(NamedTuple):
+    """(items, k) int32 arrays. A row of `nodes` ends in -1 only where nothing more may be listed."""
+
+    nodes: np.ndarray
+    placed: np.ndarray  # Placed
+    detail: np.ndarray  # the line of the rule that placed it, or the item from whose list it was taken
+    slots: np.ndarray  # its position among the item's candidates, or -1
+
+
+def arrange(shelf: Shelf, candidates: np.ndarray, items: np.ndarray, k: int) -> Arranged:
+    """`candidates` has a row for each of the graph's nodes, best first and padded with -1."""
+    return Arranged(*_arrange(shelf, candidates, items.astype(np.int64), k).transpose(2, 0, 1))
+
+
+class _Draft(NamedTuple):
+    rows: np.ndarray  # (k, FIELDS): the pins, and then the other rows in order
+    listed: np.ndarray  # bool per item
+    by_category: np.ndarray  # rows of each category
+
+
+@kernel
+def _arrange(shelf: Shelf, candidates: np.ndarray, items: np.ndarray, k: int) -> np.ndarray:
+    lists = np.full((len(items), k, FIELDS), -1, np.int32)
+    listed, by_category = np.zeros(len(shelf.barred), np.bool_), np.zeros(len(shelf.categories.offsets), np.int32)
+    draft, places = _Draft(np.empty((k, FIELDS), np.int32), listed, by_category), np.empty(k, np.int64)
+    plain = len(shelf.blocks.keys) + len(shelf.moves.keys) + len(shelf.caps.keys) == 0
+    for row, item in enumerate(items):
+        own = candidates[item] if item < len(candidates) else candidates[0, :0]
+        pins = count = _pin(shelf, item, draft, places) if len(shelf.pins.keys) else 0
+        if plain and pins == 0 and _all_allowed(shelf, item, own, k):
+            for place in range(k):
+                lists[row, place, ITEM], lists[row, place, SLOT] = own[place], place
+                lists[row, place, PLACED] = Placed.MODEL
+            continue
+        count = _take_candidates(shelf, item, own, draft, count)
+        for with_buried in (False, True):
+            if count < k:
+                count = _fill(shelf, item, candidates, own, draft, count, with_buried)
+        _place(draft.rows[:count], places[:pins], lists[row])
+        for place in range(count):
+            listed[draft.rows[place, ITEM]] = False
+            by_category[shelf.category[draft.rows[place, ITEM]]] = 0
+    return lists
+
+
+@kernel
+def _all_allowed(shelf: Shelf, item: int, own: np.ndarray, k: int) -> bool:
+    """Whether the first k candidates can stand as they are, when no rule applies. That is most lists."""
+    barred, family = shelf.barred, shelf.family
+    if len(own) < k or own[k - 1] < 0:
+        return False
+    wrong = 0
+    for place in range(k):
+        wrong += barred[own[place]] != Bar.NONE or (family[item] >= 0 and family[own[place]] == family[item])
+    return wrong == 0
+
+
+@kernel
+def _append(shelf: Shelf, draft: _Draft, count: int, other: int, placed: Placed, detail: int, slot: int) -> int:
+    rows = draft.rows
+    rows[count, ITEM], rows[count, PLACED], rows[count, DETAIL], rows[count, SLOT] = other, placed.value, detail, slot
+    draft.listed[other] = True
+    draft.by_category[shelf.category[other]] += 1  # items with no category count in a spare last cell
+    return count + 1
+
+
+@kernel
+def _pin(shelf: Shelf, item: int, draft: _Draft, places: np.ndarray) -> int:
+    pins, count = shelf.pins, 0
+    codes = len(pins.targeted)
+    for scope in codes_of(shelf.category, codes, item):
+        start, stop = np.searchsorted(pins.keys, scope * codes), np.searchsorted(pins.keys, (scope + 1) * codes)
+        for rule in start + np.argsort(pins.lines[start:stop]):
+            other = pins.keys[rule] % codes
+            barred = bar(shelf, item, other)
+            if count < len(places) and not draft.listed[other] and barred in (Bar.NONE, Bar.KNOWN_LINK):
+                places[count] = int(pins.values[rule]) - 1
+                count = _append(shelf, draft, count, other, Placed.PINNED, pins.lines[rule], -1)
+    return count
+
+
+@kernel
+def _fits(shelf: Shelf, item: int, other: int, draft: _Draft) -> bool:
+    if other < 0 or shelf.barred[other] != Bar.NONE or draft.listed[other] or bar(shelf, item, other) != Bar.NONE:
+        return False
+    if len(shelf.caps.keys) == 0 or shelf.category[other] < 0:
+        return True
+    cap = governing(shelf.caps, shelf.category, item, other)
+    return cap < 0 or draft.by_category[shelf.category[other]] < shelf.caps.values[cap]
+
+
+@kernel
+def _take_candidates(shelf: Shelf, item: int, own: np.ndarray, draft: _Draft, count: int) -> int:
+    moves = shelf.moves
+    rules, places, passed = np.full(len(own), -1), np.full(len(own), np.inf), 0
+    for slot, other in enumerate(own):
+        if other >= 0 and shelf.barred[other] == Bar.NONE:
+            passed += 1
+            rules[slot] = governing(moves, shelf.category, item, other) if len(moves.keys) else -1
+            # The power lets a moved row pass the one whose place it lands on.
+            places[slot] = passed * (moves.values[rules[slot]] ** 1.001 if rules[slot] >= 0 else 1)
+    for slot in np.argsort(places, kind="mergesort") if np.any(rules >= 0) else np.arange(len(own)):
+        if count < len(draft.rows) and places[slot] < np.inf and _fits(shelf, item, own[slot], draft):
+            placed, line = Placed.MODEL, -1
+            if rules[slot] >= 0:
+                placed = Placed.BOOSTED if moves.values[rules[slot]] < 1 else Placed.BURIED
+                line = moves.lines[rules[slot]]
+            count = _append(shelf, draft, count, own[slot], placed, line, slot)
+    return count
+
+
+@kernel
+def _fill(
+    shelf: Shelf, item: int, candidates: np.ndarray, own: np.ndarray, draft: _Draft, count: int, with_buried: bool
+) -> int:
+    def offer(other: int, placed: Placed, lender: int, count: int) -> int:
+        if count == len(draft.rows) or other < 0 or shelf.barred[other] != Bar.NONE:
+            return count
+        if not _fits(shelf, item, other, draft):
+            return count
+        rule = governing(shelf.moves, shelf.category, item, other) if len(shelf.moves.keys) else -1
+        if rule >= 0 and shelf.moves.values[rule] > 1 and not with_buried:
+            return count
+        return _append(shelf, draft, count, other, placed, lender, -1)
+
+    family, category = shelf.family[item], shelf.category[item]
+    variants = shelf.families.members[shelf.families.offsets[max(family, 0)] :][:MOST_VARIANTS]
+    variants = variants[(shelf.family[variants] == family) & (variants < len(candidates))]
+    for placed, lenders in ((Placed.FROM_VARIANT, variants), (Placed.FROM_NEIGHBOR, own[own >= 0][:MOST_NEIGHBORS])):
+        for slot in range(candidates.shape[1]):
+            for lender in lenders:
+                count = offer(candidates[lender, slot], placed, lender, count)
+    start, stop = shelf.categories.offsets[category], shelf.categories.offsets[category + 1]
+    peers = shelf.categories.members[start:stop][: DEEPEST_FILL * (category >= 0)]
+    for placed, sellers in ((Placed.FROM_CATEGORY, peers), (Placed.BEST_SELLER, shelf.best_sellers)):
+        for other in sellers:
+            if count == len(draft.rows):
+                return count
+            count = offer(other, placed, -1, count)
+    return count
+
+
+@kernel
+def _place(rows: np.ndarray, places: np.ndarray, final: np.ndarray) -> None:
+    """Each pin, which `rows` lead with, takes its place or the next free one. The other rows flow around them."""
+    for row in range(len(rows)):
+        place = min(places[row], len(rows) - 1) if row < len(places) else 0
+        while final[place, ITEM] >= 0:
+            place = (place + 1) % len(rows)
+        for field in range(FIELDS):
+            final[place, field] = rows[row, field]

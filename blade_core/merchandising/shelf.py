@@ -1,0 +1,132 @@
+"""A catalogue and a day's rules as arrays, and what they say about one pair of items.
+
+Items are numbered: the graph's nodes first, and then the catalogue's other items. A rule's *scope* says whose lists it
+governs, and its *target* which items in them. Both are codes: an item's number, then one for each category, and last
+one for everything.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from blade_core.graph import Adjacency
+from blade_core.graph.arrays import find
+from blade_core.jit import kernel
+from blade_core.merchandising.codes import Action, Bar
+
+DEEPEST_FILL = 2000  # best sellers that are tried for one list, beside each category's best few
+
+
+class Groups(NamedTuple):
+    """Group g is `members[offsets[g]:offsets[g + 1]]`, best seller first."""
+
+    offsets: np.ndarray
+    members: np.ndarray
+
+    @staticmethod
+    def of(labels: np.ndarray, ordered: np.ndarray) -> "Groups":
+        """The `ordered` items by their label. One whose label is -1 is in no group."""
+        members = ordered[labels[ordered] >= 0]
+        members = members[np.argsort(labels[members], kind="stable")]
+        return Groups(np.searchsorted(labels[members], np.arange(labels.max() + 2)), members)
+
+
+class RuleTable(NamedTuple):
+    """Rules by scope and then target, as `keys` = scope x codes + target. Among equals the later line comes first."""
+
+    keys: np.ndarray  # int64
+    values: np.ndarray  # float32
+    lines: np.ndarray  # int32
+    targeted: np.ndarray  # bool per code
+
+    @staticmethod
+    def of(rows: np.ndarray, codes: int) -> "RuleTable":
+        """From rows of scope, target, value and line."""
+        scope, target, line = (rows[:, column].astype(np.int64) for column in (0, 1, 3))
+        order, targeted = np.lexsort([-line, target, scope]), np.zeros(codes, np.bool_)
+        targeted[target] = True
+        values = rows[order, 2].astype(np.float32)
+        return RuleTable((scope * codes + target)[order], values, line[order].astype(np.int32), targeted)
+
+
+class Shelf(NamedTuple):
+    barred: np.ndarray  # int8 per item: why no list may hold it, or Bar.NONE
+    family: np.ndarray  # int32 per item: equal for variants of one product, or -1
+    category: np.ndarray  # int32 per item, or -1
+    families: Groups
+    categories: Groups  # of the items that lists may hold
+    best_sellers: np.ndarray  # likewise
+    pins: RuleTable  # the value is the place, from 1
+    blocks: RuleTable
+    moves: RuleTable  # the value multiplies a candidate's place
+    caps: RuleTable  # the value is the most items of one category
+    excluded: Adjacency  # over the graph's nodes: the links that only a pin may list
+
+
+def build_shelf(
+    barred: np.ndarray,
+    family: np.ndarray,
+    category: np.ndarray,
+    sales: np.ndarray,
+    rules: np.ndarray,
+    excluded: Adjacency,
+    k: int,
+) -> Shelf:
+    """`rules` has rows of action, scope, target, value and line."""
+    size, codes = len(barred), code_count(category)
+    action, rows = rules[:, 0], rules[:, 1:].copy()
+    rows[action == Action.BOOST, 2] **= -1
+    kinds = [Action.PIN], [Action.BLOCK], [Action.BOOST, Action.BURY], [Action.CAP]
+    pins, blocks, moves, caps = (RuleTable.of(rows[np.isin(action, kind)], codes) for kind in kinds)
+
+    blocked = np.zeros(codes, np.bool_)
+    blocked[blocks.keys[blocks.keys // codes == codes - 1] % codes] = True
+    allowed = (barred == Bar.NONE) & ~blocked[:size] & ~((category >= 0) & blocked[size + category])
+    by_sales = np.argsort(-sales, kind="stable").astype(np.int32)
+    selling = by_sales[allowed[by_sales]]
+    categories, leading = Groups.of(category, selling), np.zeros(size, np.bool_)
+    # Each category's best few let a list fill up even when caps or blocks rule out the largest categories.
+    place = np.arange(len(categories.members)) - categories.offsets[category[categories.members]]
+    leading[categories.members[place < 2 * k]] = leading[selling[category[selling] < 0][: 2 * k]] = True
+    leading[selling[: DEEPEST_FILL + k]] = True
+    groups = Groups.of(family, by_sales), categories, selling[leading[selling]]
+    return Shelf(barred, family, category, *groups, pins, blocks, moves, caps, excluded)
+
+
+def code_count(category: np.ndarray) -> int:
+    return len(category) + int(category.max()) + 2
+
+
+@kernel
+def codes_of(category: np.ndarray, codes: int, item: int) -> tuple[int, int, int]:
+    """The codes that cover an item, the most particular first. One with no category has -1 for it."""
+    return np.int64(item), np.int64(len(category) + category[item] if category[item] >= 0 else -1), np.int64(codes - 1)  # type: ignore[return-value]
+
+
+@kernel
+def governing(table: RuleTable, category: np.ndarray, item: int, other: int) -> int:
+    """The position of the most particular rule about `other` in the list of `item`, or -1."""
+    codes = len(table.targeted)
+    for scope in codes_of(category, codes, item):
+        for target in codes_of(category, codes, other):
+            if scope >= 0 and target >= 0 and table.targeted[target]:
+                position = np.searchsorted(table.keys, scope * codes + target)
+                if position < len(table.keys) and table.keys[position] == scope * codes + target:
+                    return position  # type: ignore[return-value]
+    return -1
+
+
+@kernel
+def bar(shelf: Shelf, item: int, other: int) -> Bar:
+    """Why `other` may not be in the list of `item`."""
+    if other == item:
+        return Bar.SAME_ITEM
+    if shelf.barred[other] != Bar.NONE:
+        return Bar.UNAVAILABLE if shelf.barred[other] == Bar.UNAVAILABLE else Bar.NOT_IN_CATALOG
+    if shelf.family[item] >= 0 and shelf.family[item] == shelf.family[other]:
+        return Bar.VARIANT
+    if len(shelf.blocks.keys) and governing(shelf.blocks, shelf.category, item, other) >= 0:
+        return Bar.BLOCKED
+    if item < len(shelf.excluded.offsets) - 1 and find(shelf.excluded, item, other) >= 0:
+        return Bar.KNOWN_LINK
+    return Bar.NONE

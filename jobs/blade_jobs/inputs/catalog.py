@@ -1,0 +1,79 @@
+"""The catalogue: which items exist, what they are called, and which may be recommended."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from blade_jobs.errors import InputError
+from blade_jobs.inputs.source import open_source
+from blade_jobs.inputs.table import Wanted
+from blade_jobs.settings import Settings
+
+SECTION = "catalog.columns"
+OPTIONAL = ("title", "category", "parent_id", "available")
+YES = ("yes", "y", "true", "t", "in stock", "in_stock", "instock", "available")
+NO = ("no", "n", "false", "f", "out of stock", "out_of_stock", "outofstock", "unavailable")
+NO_VALUE = ("", "NULL", "null", "NaN", "nan", "\\N", "#N/A")
+
+
+@dataclass(frozen=True)
+class Catalog:
+    path: str
+    rows: pa.Table  # item_id, title, category and parent_id as text or null, and `available`, in the ids' order
+    integer_ids: bool
+
+    @staticmethod
+    def read(given: str, settings: Settings) -> "Catalog":
+        names = settings.catalog.columns
+        wanted = [Wanted("item_id", names.item_id, "id", section=SECTION)]
+        for role in OPTIONAL:
+            wanted += Wanted.optional(role, getattr(names, role), "text", section=SECTION)
+        source = open_source(given, wanted, settings.input)
+        table, id_type = source.collect()
+        table = table.filter(pc.not_equal(pc.utf8_trim_whitespace(table["item_id"]), ""))
+        if not len(table):
+            raise InputError(f"{source.name} is empty: it lists no item.")
+        columns = {"item_id": table["item_id"]} | {role: _text(table, role) for role in OPTIONAL}
+        there = "available" in table.column_names
+        columns["available"] = _available(columns, source.name) if there else pa.repeat(True, len(table))
+        return Catalog(source.name, _distinct(pa.table(columns), source.name), id_type != "string")
+
+
+def _text(table: pa.Table, role: str) -> pa.ChunkedArray:
+    if role not in table.column_names:
+        return pa.chunked_array([pa.nulls(len(table), pa.string())])
+    text = pc.utf8_trim_whitespace(table[role])
+    return pc.if_else(pc.is_in(text, pa.array(NO_VALUE)), None, text)
+
+
+def _available(columns: dict[str, pa.ChunkedArray], name: str) -> pa.ChunkedArray:
+    """A number is a count in stock. An empty cell is taken as no."""
+    text = pc.utf8_lower(columns["available"]).fill_null("no")
+    number = pc.match_substring_regex(text, r"^[+-]?\d[\d.,]*$")
+    yes = pc.or_(pc.is_in(text, pa.array(YES)), pc.and_(number, pc.match_substring_regex(text, r"^\+?[0.,]*[1-9]")))
+    odd = pc.index(pc.or_(pc.or_(yes, number), pc.is_in(text, pa.array(NO))), False).as_py()
+    if odd >= 0:
+        raise InputError(
+            f"{name} gives the item '{columns['item_id'][odd]}' the availability '{columns['available'][odd]}'.\n"
+            "Write yes or no, true or false, or the number in stock."
+        )
+    return yes
+
+
+def _distinct(rows: pa.Table, name: str) -> pa.Table:
+    """Rows that repeat an item must agree, apart from their titles."""
+    rows = rows.sort_by([("item_id", "ascending"), ("title", "ascending")]).combine_chunks()
+
+    def repeats(column: str) -> pa.ChunkedArray:
+        values = rows[column].cast(pa.string()).fill_null("")
+        return pc.equal(values[1:], values[:-1])
+
+    repeated = repeats("item_id")
+    for column in OPTIONAL[1:] if pc.any(repeated).as_py() else ():
+        clash = pc.index(pc.and_not(repeated, repeats(column)), True).as_py()
+        if clash >= 0:
+            raise InputError(
+                f"{name} lists the item '{rows['item_id'][clash]}' twice, and its {column} differs.\nKeep one row."
+            )
+    return rows.filter(pa.chunked_array([[True], *pc.invert(repeated).chunks]))

@@ -1,0 +1,18 @@
+"""Why a row of the input may be left out."""
+
+REASONS = {
+    "null_id": "a null id",
+    "empty_id": "an empty id",
+    "self_loop": "a link to itself",
+    "no_weight": "no weight above 0",
+    "no_quantity": "no quantity above 0 (returns)",
+    "no_time": "no time",
+    "future": "a date in the future",
+    "after_as_of": "a date on or after --as-of",
+    "before_lookback": "a date before the look-back window",
+    "oversized_basket": "too large a basket",
+}
+
+
+def describe_dropped(dropped: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} with {REASONS[reason]}" for reason, count in dropped.items() if count)

@@ -1,0 +1,165 @@
+"""The rules file, which a merchandiser edits in a spreadsheet."""
+
+import csv
+import re
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+from blade_core.merchandising.codes import Action
+from blade_jobs.errors import InputError
+from blade_jobs.inputs.dates import CLOCK, read_days
+from blade_jobs.inputs.files import find_files
+from blade_jobs.inputs.source import is_parquet, open_source, table_name
+from blade_jobs.inputs.table import Wanted, plain_name
+from blade_jobs.inputs.text import HEAD_LINES, decoding, find_header
+from blade_jobs.settings import Settings
+from blade_jobs.storage.location import Location
+
+COLUMNS = ("action", "item", "category", "for_item", "for_category", "value", "start", "end")
+WANTED = [
+    Wanted(name, name, "time" if name in ("start", "end") else "text", required=name == "action", section=None)
+    for name in COLUMNS
+]
+FREE_TEXT = ("note", "comment")
+DEFAULT_VALUES = {Action.PIN: 1, Action.BLOCK: 0, Action.BOOST: 3, Action.BURY: 10_000}
+MOST_COMPLAINTS = 10
+
+
+class Rule(NamedTuple):
+    """An empty item and category stand for everything."""
+
+    line: int
+    action: str
+    item: str
+    category: str
+    for_item: str
+    for_category: str
+    value: float
+    start: str  # an ISO day, or empty
+    end: str  # inclusive
+
+    def applies_on(self, day: date) -> bool:
+        return self.start <= day.isoformat() <= (self.end or "9999")
+
+
+@dataclass(frozen=True)
+class Rules:
+    path: str
+    rows: list[Rule]
+
+    @staticmethod
+    def read(given: str, settings: Settings) -> "Rules":
+        name, rows = _cells(given, settings)
+        spellings = {row[side]: re.sub(CLOCK, "", row[side]) for row in rows.values() for side in ("start", "end")}
+        named = read_days(spellings.values(), settings.input.date_order, name)
+        days = {text: named[day].isoformat() for text, day in spellings.items() if day in named} | {"": ""}
+        rules, complaints = [], []
+        for line, row in rows.items():
+            try:
+                rules.append(_rule(line, row, days, settings.k))
+            except ValueError as error:
+                complaints.append((line, str(error)))
+        refuse_lines(name, complaints)
+        return Rules(name, rules)
+
+
+def refuse_lines(name: str, complaints: list[tuple[int, str]]) -> None:
+    if complaints:
+        more = [f"{len(complaints) - MOST_COMPLAINTS} more lines are wrong."] * (len(complaints) > MOST_COMPLAINTS)
+        raise InputError("\n".join([f"{name}, line {at}: {text}." for at, text in complaints[:MOST_COMPLAINTS]] + more))
+
+
+def _cells(given: str, settings: Settings) -> tuple[str, dict[int, dict[str, str]]]:
+    """The rows that are not empty, by the number that a spreadsheet shows beside each."""
+    files = [] if table_name(given) else find_files(Location.parse(given))
+    if not files or is_parquet(files):
+        source = open_source(given, WANTED, settings.input)
+        name, table = source.name, source.collect()[0]
+        _check_header(name, source.columns)
+        names = table.column_names
+        rows = {line: [cell or "" for cell in row.values()] for line, row in enumerate(table.to_pylist(), 2)}
+    elif len(files) > 1:
+        raise InputError(f"{given} holds {len(files)} files, but the rules are one.\nName that file.")
+    else:
+        name, (names, rows) = str(files[0].location), _text_rows(files[0].location, settings.input.encoding)
+        _check_header(name, names)
+    roles = [plain_name(column) for column in names]
+    refuse_lines(
+        name,
+        [
+            (line, f"'{cell.strip()}' is under no heading")
+            for line, row in rows.items()
+            for at, cell in enumerate(row)
+            if cell.strip() and not (at < len(roles) and roles[at])
+        ],
+    )
+    cells = {
+        line: dict.fromkeys(COLUMNS, "") | {role: cell.strip() for role, cell in zip(roles, row, strict=False)}
+        for line, row in rows.items()
+    }
+    return name, {line: row for line, row in cells.items() if any(row[role] for role in COLUMNS)}
+
+
+def _text_rows(file: Location, encoding: str) -> tuple[list[str], dict[int, list[str]]]:
+    with decoding(file, encoding) as text:
+        lines = list(text)
+        header = find_header(lines[:HEAD_LINES], WANTED)
+        if not header or header.separator == " ":
+            raise InputError(f"{file} has no header.\nIts first row names the columns: {','.join(COLUMNS)}")
+        reader = csv.reader(lines[header.lines :], delimiter=header.separator, strict=True)
+        rows = dict(enumerate(reader, header.lines + 1))
+    return header.names, {line: row for line, row in rows.items() if row and not row[0].startswith("#")}
+
+
+def _check_header(name: str, names: list[str]) -> None:
+    for column in WANTED:
+        column.find(names, name)
+    # A misspelt `for_item` would turn a rule for one list into a rule for all.
+    for column_name in filter(None, names):
+        if plain_name(column_name) not in COLUMNS and not plain_name(column_name).startswith(FREE_TEXT):
+            raise InputError(f"{name} has an unknown column '{column_name}'.\nUse {', '.join(COLUMNS)} and note.")
+
+
+def _rule(line: int, row: dict[str, str], days: dict[str, str], k: int) -> Rule:
+    if row["action"].upper() not in Action.__members__:
+        raise ValueError(f"the action '{row['action']}' is none of pin, block, boost, bury and cap")
+    action = Action[row["action"].upper()]
+    item, category, for_item, for_category = ("" if row[role] == "*" else row[role] for role in COLUMNS[1:5])
+    if (item and category) or (for_item and for_category):
+        both = "item and category" if item and category else "for_item and for_category"
+        raise ValueError(f"it fills in both {both}; use one")
+    for named in (item, for_item):
+        if re.fullmatch(r"\d[.,]\d+E\+\d+", named):
+            raise ValueError(f"a spreadsheet has rounded an id to {named}; format the column as text")
+    if action == Action.PIN and not item:
+        raise ValueError("a pin needs an item")
+    if action == Action.PIN and item == for_item:
+        raise ValueError("an item cannot be pinned in its own list")
+    if action == Action.CAP and item:
+        raise ValueError("a cap takes a category, or none for each category, but no item")
+    if action != Action.CAP and not item and not category:
+        raise ValueError(f"it does not say which item or category to {action.name.lower()}")
+    for side in ("start", "end"):
+        if row[side] not in days:
+            raise ValueError(f"the {side} '{row[side]}' is not a day such as 2011-01-31")
+    start, end = days[row["start"]], days[row["end"]]
+    if end and start > end:
+        raise ValueError(f"it ends on {end}, before it starts on {start}")
+    value = _value(action, row["value"], k)
+    return Rule(line, action.name.lower(), item, category, for_item, for_category, value, start, end)
+
+
+def _value(action: Action, text: str, k: int) -> float:
+    if not text and action in DEFAULT_VALUES:
+        return DEFAULT_VALUES[action]
+    number = float(text.replace(",", ".")) if re.fullmatch(r"\d{1,6}([.,](\d\d?|\d{4,}))?", text) else -1.0
+    if action == Action.BLOCK:
+        raise ValueError(f"a block takes no value, but has '{text}'")
+    if action == Action.PIN and number not in range(1, k + 1):
+        raise ValueError(f"a pin's value is its place, from 1 to {k}, not '{text}'")
+    if action == Action.CAP and not (number >= 1 and number.is_integer()):
+        raise ValueError(f"a cap's value is the most items of one category, from 1, not '{text}'")
+    if action in (Action.BOOST, Action.BURY) and number <= 1:
+        raise ValueError(f"the value to {action.name.lower()} by is a factor above 1, such as 2, not '{text}'")
+    return number

@@ -1,0 +1,215 @@
+"""Text tables: CSV and TSV with a header, and edge lists with none, as SNAP and KONECT publish them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from blade_jobs.errors import InputError
+from blade_jobs.inputs.files import fingerprint
+from blade_jobs.inputs.partitions import partitions_of
+from blade_jobs.inputs.table import InputTable, Wanted, refuse_unlike
+from blade_jobs.settings import InputSettings
+from blade_jobs.storage.location import FileInfo, Location
+from blade_jobs.storage.tables import part, table_writer
+
+SEPARATORS = (",", ";", "\t", "|", " ")  # the last stands for any run of spaces and tabs
+COMMENTS = ("#", "%")
+HEAD_LINES = 200
+BLOCK_BYTES = 2**23
+LOOKS_LIKE_TIME = re.compile(r"\d{9,}(\.\d*)?|\d+[-/]\w+[-/]\d+.*")
+
+
+class Header(NamedTuple):
+    separator: str
+    names: list[str]
+    lines: int  # that come before the rows
+
+
+@contextmanager
+def decoding(file: Location, encoding: str) -> Iterator[io.TextIOWrapper]:
+    """The file as text, decompressed if its name says so. Failures inside are reported as the file's."""
+    try:
+        with pa.input_stream(file.fetch()) as stream:
+            yield io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
+    except (UnicodeError, pa.ArrowException, csv.Error, OSError) as error:
+        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+            raise InputError(
+                f"{file} is neither Parquet nor {encoding} text.\n"
+                "Save it as CSV in UTF-8, or name its encoding, as in --set input.encoding=cp1252"
+            ) from None
+        raise InputError(f"{file} is corrupt, or cannot be read: {str(error).splitlines()[0]}") from None
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    fields = line.split() if separator == " " else next(csv.reader([line], delimiter=separator), [])
+    return [field.strip() for field in fields]
+
+
+def find_header(head: Sequence[str], wanted: Sequence[Wanted]) -> Header | None:
+    """The first line, and its separator, that names the most wanted columns, if any does."""
+    best, most = None, (0, 0)
+    for separator in SEPARATORS:
+        for number, line in enumerate(head, 1):
+            names = split_line(line, separator)
+            named = [column for column in wanted if column.spellings(names)]
+            score = sum(column.required for column in named), len(named)
+            # A title or a comment may hold a column's name among its words.
+            prose = separator == " " and (line.startswith(COMMENTS) or len(named) < 2)
+            if score > most and not prose:
+                best, most = Header(separator, names, number), score
+    return best
+
+
+def _first_row(head: Sequence[str]) -> Header:
+    """The first line that is no comment or title, as if it were the header."""
+    lines = [(number, line) for number, line in enumerate(head, 1) if line.strip() and not line.startswith(COMMENTS)]
+    separator = next((mark for mark in SEPARATORS if len(split_line(lines[-1][1], mark)) > 1), ",")
+    width = len(split_line(lines[-1][1], separator))
+    rows = (Header(separator, split_line(line, separator), number) for number, line in lines)
+    return next(row for row in rows if len(row.names) >= width and any(row.names))
+
+
+def _header_of(file: Location, head: Sequence[str], wanted: Sequence[Wanted], has_header: bool | None) -> Header:
+    if has_header is not False and (header := find_header(head, wanted)):
+        return header
+    row = _first_row(head)
+    numbers = all(re.fullmatch(r"-?\d+", field) for field in row.names[:2])
+    if wanted[0].role != "src" or has_header or (has_header is None and not numbers):
+        return row
+    if head[0].startswith("% bip"):
+        raise InputError(f"{file} is bipartite, and numbers both sides from 1.\nGive each side ids of its own.")
+    dated = len(row.names) == 3 and LOOKS_LIKE_TIME.fullmatch(row.names[2])
+    roles = ["src", "dst", "time"] if dated else ["src", "dst", "weight", "time"]
+    given = {column.role: column.name for column in wanted}
+    names = [given.get(role, f"({role})") for role in roles] + [f"({at})" for at in range(5, len(row.names) + 1)]
+    return Header(row.separator, names[: len(row.names)], row.lines - 1)
+
+
+class TextFile(NamedTuple):
+    location: Location
+    encoding: str
+    header: Header
+    columns: dict[str, int]  # by role
+    constants: dict[str, str | None]  # by role, from partition folders
+
+    def batches(self) -> Iterator[pa.Table]:
+        with decoding(self.location, self.encoding):
+            for fields in self._spaced() if self.header.separator == " " else self._separated():
+                columns = {role: pc.utf8_trim_whitespace(fields[at]) for role, at in self.columns.items()}
+                table = pa.table(columns)
+                filled = pc.greater(pc.max_element_wise(*map(pc.binary_length, columns.values())), 0)
+                for role, value in self.constants.items():
+                    table = table.append_column(role, pa.repeat(pa.scalar(value, pa.string()), len(table)))
+                yield table.filter(filled)
+
+    def _refuse_row(self, where: str, text: str, found: int) -> InputError:
+        return InputError(
+            f"{self.location}{where} has {found} field(s) where {len(self.header.names)} are expected: {text[:80]!r}.\n"
+            "Mend or remove that row. A value that holds the separator needs quotes around it."
+        )
+
+    def _read(self, width: int, used: list[int], **parsing: Any) -> Iterator[pa.RecordBatch]:
+        wrong: list[InputError] = []
+
+        def judge(row: Any) -> str:
+            if row.text.startswith(COMMENTS) or not row.text.strip(" \t\r\x1a" + self.header.separator):
+                return "skip"
+            wrong.append(self._refuse_row(f", row {row.number}", row.text, row.actual_columns))
+            return "error"
+
+        names = [str(at) for at in range(width)]
+        options = (
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=BLOCK_BYTES, skip_rows=self.header.lines, column_names=names, encoding=self.encoding
+            ),
+            pyarrow.csv.ParseOptions(invalid_row_handler=judge, **parsing),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), include_columns=[names[at] for at in used]
+            ),
+        )
+        try:
+            yield from pyarrow.csv.open_csv(self.location.fetch(), *options)
+        except pa.ArrowInvalid:
+            if wrong:
+                raise wrong[0] from None
+            raise
+
+    def _separated(self) -> Iterator[dict[int, pa.Array]]:
+        used = sorted(set(self.columns.values()))
+        parsing = {"delimiter": self.header.separator, "newlines_in_values": True}
+        for batch in self._read(len(self.header.names), used, **parsing):
+            yield dict(zip(used, batch.columns, strict=True))
+
+    def _spaced(self) -> Iterator[dict[int, pa.Array]]:
+        for batch in self._read(1, [0], delimiter="\x1f", quote_char=False):
+            lines = pc.utf8_trim_whitespace(batch.column(0))
+            lines = lines.filter(pc.invert(pc.is_in(pc.utf8_slice_codeunits(lines, 0, 1), pa.array(["", *COMMENTS]))))
+            fields = pc.ascii_split_whitespace(lines)
+            odd = pc.index(pc.equal(pc.list_value_length(fields), len(self.header.names)), False).as_py()
+            if odd >= 0:
+                raise self._refuse_row("", lines[odd].as_py(), len(fields[odd]))
+            yield {at: pc.list_element(fields, at) for at in self.columns.values()}
+
+
+def _inspect(file: Location, wanted: Sequence[Wanted], settings: InputSettings) -> TextFile | None:
+    with decoding(file, settings.encoding) as text:
+        head = list(islice(text, HEAD_LINES))
+        if not any(line.strip() and not line.startswith(COMMENTS) for line in head):
+            return None
+        header, partitions = _header_of(file, head, wanted, settings.header), partitions_of(file)
+    names = header.names + [key for key in partitions if key not in header.names]
+    found = {column.role: name for column in wanted if (name := column.find(names, file))}
+    columns = {role: names.index(name) for role, name in found.items() if name in header.names}
+    constants = {role: partitions[name] for role, name in found.items() if role not in columns}
+    has_rows = any(line.strip() for line in head[header.lines :]) or len(head) == HEAD_LINES
+    return TextFile(file, settings.encoding, header, columns, constants) if has_rows else None
+
+
+@dataclass(frozen=True)
+class TextInput:
+    name: str
+    fingerprint: dict[str, Any]
+    files: list[TextFile]
+
+    @staticmethod
+    def inspect(
+        path: Location, files: list[FileInfo], wanted: Sequence[Wanted], settings: InputSettings
+    ) -> "TextInput":
+        found = [text for file in files if (text := _inspect(file.location, wanted, settings))]
+        if not found:
+            raise InputError(f"{path} is empty: it has no rows.")
+        refuse_unlike(wanted, {file.location: {*file.columns, *file.constants} for file in found})
+        return TextInput(str(path), fingerprint(files), found)
+
+    @property
+    def columns(self) -> list[str]:
+        return self.files[0].header.names
+
+    @property
+    def _schema(self) -> pa.Schema:
+        return pa.schema(dict.fromkeys([*self.files[0].columns, *self.files[0].constants], pa.string()))
+
+    def _batches(self) -> Iterator[pa.Table]:
+        return (batch.select(self._schema.names) for file in self.files for batch in file.batches())
+
+    def read(self, scratch: Location) -> InputTable:
+        """By way of Parquet, which Spark can divide among its tasks as it cannot a gzipped file."""
+        from blade_jobs.spark.session import read_parquet
+
+        with table_writer(part(scratch, 0), self._schema, use_dictionary=False, write_statistics=False) as write:
+            for batch in self._batches():
+                write(batch)
+        schema = ", ".join(f"`{role}` string" for role in self._schema.names)
+        return InputTable(self.name, read_parquet(scratch, schema), "string")
+
+    def collect(self) -> tuple[pa.Table, str]:
+        return pa.concat_tables([self._schema.empty_table(), *self._batches()]), "string"

@@ -1,0 +1,1 @@
+"""From a model's stored lists to a live run: the catalogue and rules, the gates, the commit and what follows it."""

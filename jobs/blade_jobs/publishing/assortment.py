@@ -1,0 +1,138 @@
+"""The graph's items joined with the catalogue, and the rules with their names turned into numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from blade_core.merchandising.codes import Action, Bar
+from blade_jobs.errors import InputError
+from blade_jobs.inputs.catalog import Catalog
+from blade_jobs.inputs.ids import match_ids, without_zeros
+from blade_jobs.inputs.rules import Rule, refuse_lines
+from blade_jobs.publishing.merchandise import Merchandise
+
+
+@dataclass(frozen=True)
+class Assortment:
+    ids: pa.Array  # as text: the graph's nodes, then the catalogue's other items
+    barred: np.ndarray
+    family: np.ndarray
+    category: np.ndarray
+    rules: np.ndarray  # the day's, as `build_shelf` takes them
+    listed_as: pa.Array | None  # for each row of the catalogue, its id among `ids`
+    notes: dict[str, Any]
+
+    @staticmethod
+    def of(nodes: pa.Array, id_type: str, merchandise: Merchandise) -> "Assortment":
+        catalog, rules = merchandise.catalog, merchandise.rules
+        notes: dict[str, Any] = {"day": merchandise.day.isoformat(), "catalog": None, "rules": None, "warnings": []}
+        ids, listed_as, categories = nodes, None, pa.array([], pa.string())
+        if catalog:
+            ids, items = _joined(nodes, id_type != "string", catalog)
+            listed_as = ids.take(items)
+        barred = np.full(len(ids), Bar.NOT_IN_CATALOG if catalog else Bar.NONE, np.int8)
+        family, category = np.full((2, len(ids)), -1, np.int32)
+        if catalog:
+            barred[items] = np.where(catalog.rows["available"], Bar.NONE, Bar.UNAVAILABLE)
+            category[items], categories = _numbered(pc.utf8_lower(catalog.rows["category"]))
+            family[items], parents = _numbered(catalog.rows["parent_id"])
+            _adopt_parents(family, match_ids(parents, ids, as_numbers=catalog.integer_ids or id_type != "string"))
+            notes["catalog"] = _catalog_notes(catalog, barred, len(nodes))
+        table = np.zeros((0, 5))
+        if rules:
+            today = [rule for rule in rules.rows if rule.applies_on(merchandise.day)]
+            table, notes["warnings"] = _rule_table(rules.path, today, ids, categories)
+            notes["rules"] = {"path": rules.path, "count": len(rules.rows), "applied": len(table)}
+        return Assortment(ids, barred, family, category, table, listed_as, notes)
+
+
+def _joined(nodes: pa.Array, integer_nodes: bool, catalog: Catalog) -> tuple[pa.Array, np.ndarray]:
+    """All ids, and the position among them of each row of the catalogue."""
+    listed = catalog.rows["item_id"].combine_chunks()
+    items = match_ids(listed, nodes, as_numbers=integer_nodes != catalog.integer_ids)
+    if not (items >= 0).any():
+        raise InputError(
+            f"no item of {catalog.path} is in the input: it has '{listed[0]}', and the input '{nodes[0]}'.\n"
+            "Check --set catalog.columns.item_id=NAME"
+        )
+    shared = np.flatnonzero(np.bincount(items[items >= 0]) > 1)
+    if len(shared):
+        first, second = listed.filter(items == shared[0]).to_pylist()[:2]
+        raise InputError(
+            f"the input's item {nodes[shared[0]]} could be '{first}' or '{second}' in {catalog.path}.\n"
+            "Store the input's ids as text."
+        )
+    new = items < 0
+    others = listed.filter(new)
+    if integer_nodes and len(pc.unique(without_zeros(others))) == len(others):
+        others = without_zeros(others)  # so that the tables' ids can stay integers
+    items[new] = len(nodes) + np.arange(len(others))
+    return pa.concat_arrays([nodes, others]), items
+
+
+def _numbered(labels: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
+    encoded = labels.combine_chunks().dictionary_encode()
+    return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
+
+
+def _adopt_parents(family: np.ndarray, parents: np.ndarray) -> None:
+    """A parent that is itself an item joins its variants' family, and joins that family to its own parent's."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    groups = np.flatnonzero(parents >= 0)
+    items = parents[groups]
+    family[items] = np.where(family[items] < 0, groups, family[items])
+    if (family[items] != groups).any():
+        ties = coo_array((np.ones(len(groups)), (groups, family[items])), shape=(len(parents),) * 2)
+        family[family >= 0] = connected_components(ties, directed=False)[1][family[family >= 0]]
+
+
+def _catalog_notes(catalog: Catalog, barred: np.ndarray, nodes: int) -> dict[str, Any]:
+    if not (barred == Bar.NONE).any():
+        raise InputError(f"{catalog.path} has no available item, so every list would be empty.")
+    return {
+        "path": catalog.path,
+        "integer_ids": catalog.integer_ids,
+        "items": len(catalog.rows),
+        "unavailable": int(np.sum(barred == Bar.UNAVAILABLE)),
+        "without_orders": len(barred) - nodes,
+        "missing_from_it": int(np.sum(barred == Bar.NOT_IN_CATALOG)),
+    }
+
+
+def _rule_table(name: str, rules: list[Rule], ids: pa.Array, categories: pa.Array) -> tuple[np.ndarray, list[str]]:
+    """Items come and go, so a rule about one that is not there today is left out, with a warning."""
+    names = sorted({item for rule in rules for item in (rule.item, rule.for_item) if item})
+    items = dict(zip(names, match_ids(pa.array(names, pa.string()), ids, as_numbers=True).tolist(), strict=True))
+    unknown = [item for item, number in items.items() if number < 0]
+    if unknown:
+        cased = pc.index_in(pc.utf8_lower(pa.array(unknown)), pc.utf8_lower(ids)).to_pylist()
+        meant = {item: ids[at].as_py() for item, at in zip(unknown, cased, strict=True) if at is not None}
+        mistyped = [(rule.line, item) for rule in rules for item in (rule.item, rule.for_item) if item in meant]
+        refuse_lines(
+            name, [(line, f"there is no item '{item}', but there is '{meant[item]}'") for line, item in mistyped]
+        )
+    if not len(categories):
+        needy = [rule for rule in rules if rule.category or rule.for_category or rule.action == "cap"]
+        refuse_lines(name, [(rule.line, "it needs a --catalog that gives categories") for rule in needy])
+    codes = {category: len(ids) + at for at, category in enumerate(categories.to_pylist())}
+
+    def code(item: str, category: str) -> int:
+        if category:
+            return codes.get(pc.utf8_lower(pa.scalar(category)).as_py(), -1)
+        return int(items[item]) if item else len(ids) + len(codes)
+
+    rows, warnings = [], []
+    for rule in rules:
+        scope, target = code(rule.for_item, rule.for_category), code(rule.item, rule.category)
+        if min(scope, target) >= 0:
+            rows.append([Action[rule.action.upper()], scope, target, rule.value, rule.line])
+            continue
+        item, category = (rule.for_item, rule.for_category) if scope < 0 else (rule.item, rule.category)
+        absent = f"item '{item}'" if item else f"category '{category}'"
+        warnings.append(f"rule at line {rule.line} does nothing: there is no {absent} today")
+    return np.array(rows, np.float64).reshape(-1, 5), warnings

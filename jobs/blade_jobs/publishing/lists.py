@@ -1,0 +1,192 @@
+"""A run's stored candidates, arranged by the catalogue and the rules, as the rows of its published table."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from blade_core.graph import Adjacency, Edges
+from blade_core.merchandising.arrange import Arranged, arrange
+from blade_core.merchandising.codes import Bar, Placed
+from blade_core.merchandising.shelf import Shelf, build_shelf
+from blade_core.threads import in_threads
+from blade_jobs.errors import GateError, InputError
+from blade_jobs.inputs.ids import typed_ids
+from blade_jobs.publishing.assortment import Assortment
+from blade_jobs.publishing.merchandise import Merchandise
+from blade_jobs.storage.arrays import load_arrays, section
+from blade_jobs.storage.runs import Run
+from blade_jobs.storage.tables import count_rows, padded, part, read_batches, read_table, table_writer
+
+ROWS_PER_GROUP = 200_000
+GROUPS_PER_FILE = 10
+SOURCES = ("model", "known", "pin", "fallback")
+MODEL, KNOWN, PIN, FALLBACK = range(4)
+WRITING = {"use_dictionary": ["rank", "source", "support", "as_of", "run_id"], "write_statistics": ["item_id", "rank"]}
+
+
+class Rows(NamedTuple):
+    recommendations: pa.Table
+    placements: pa.Table  # for the rows that a rule or a fallback placed
+    recs: np.ndarray
+    sources: np.ndarray
+
+
+@dataclass(frozen=True)
+class Lister:
+    run: Run
+    assortment: Assortment
+    ids: pa.Array  # in their published type
+    shelf: Shelf
+    known: Adjacency
+    sales: np.ndarray
+    candidates: np.ndarray
+    scores: np.ndarray
+
+    @staticmethod
+    def of(run: Run, merchandise: Merchandise, with_candidates_of: str | None = None) -> "Lister":
+        """`run` needs only its model's part. To ask about one item, load the candidates of that one alone."""
+        nodes, arrays = run.item_ids(), load_arrays(run.folder / "model")
+        id_type, settings = run.manifest["input"]["id_type"], run.manifest["settings"]
+        assortment = Assortment.of(
+            nodes.cast(pa.string()), "string" if nodes.type == pa.string() else id_type, merchandise
+        )
+        if section("known", arrays):
+            known, sold = Adjacency(**section("known", arrays)), arrays["sales"]
+        else:
+            edges = Edges(*map(np.array, read_table(run.folder / "edges", list(Edges._fields)).columns))
+            known, sold = Adjacency.from_edges(edges, len(nodes)), np.bincount(edges.dst, edges.weight, len(nodes))
+        sales = np.concatenate([sold, np.full(len(assortment.ids) - len(nodes), -1)])
+        excluded = known if settings["known"] == "exclude" else Adjacency.empty(0)
+        arranged_by = assortment.barred, assortment.family, assortment.category, sales, assortment.rules
+        shelf = build_shelf(*arranged_by, excluded, run.k)
+        ids = nodes if len(nodes) == len(sales) else typed_ids(assortment.ids, id_type)
+        only = None if with_candidates_of is None else pc.index(assortment.ids, with_candidates_of).as_py()
+        return Lister(run, assortment, ids, shelf, known, sales, *_read_candidates(run, len(nodes), only))
+
+    def rows(self, items: np.ndarray) -> Rows:
+        lists = arrange(self.shelf, self.candidates, items, self.run.k)
+        present, size = lists.nodes >= 0, len(self.candidates)
+        owners, ranks = np.broadcast_arrays(items[:, None], np.arange(1, self.run.k + 1, dtype=np.int32))
+        in_graph = present & (owners < size) & (lists.nodes < size)
+        support = np.zeros(present.shape, np.float32)
+        support[in_graph] = self.known.weights_of(owners[in_graph], lists.nodes[in_graph])
+        sources = np.where(lists.placed < Placed.PINNED, support > 0, PIN + (lists.placed > Placed.PINNED))
+        scores = self._scores(items, lists, sources)
+        _check_invariants(self.shelf, items, lists.nodes, scores)
+
+        recs, sources, support, run = lists.nodes[present], sources[present], support[present], self.run
+        columns = {
+            "item_id": self.ids.take(owners[present]),
+            "rank": ranks[present],
+            "rec_id": self.ids.take(recs),
+            "score": scores[present],
+            "source": pa.array(SOURCES).take(sources),
+            "known": support > 0,
+            "support": support,
+            "as_of": pa.repeat(date.fromisoformat(run.as_of), len(recs)),
+            "run_id": pa.repeat(run.id, len(recs)),
+        }
+        special = present & (lists.placed != Placed.MODEL)
+        placed, detail = lists.placed[special], lists.detail[special]
+        placements = {
+            "item_id": self.ids.take(owners[special]),
+            "rank": ranks[special],
+            "placed": placed.astype(np.int8),
+            "rule_line": pa.array(detail, mask=placed > Placed.PINNED),
+            "lender_id": self.ids.take(pa.array(detail, mask=(placed <= Placed.PINNED) | (detail < 0))),
+        }
+        return Rows(pa.table(columns), pa.table(placements), recs, sources)
+
+    def _scores(self, items: np.ndarray, lists: Arranged, sources: np.ndarray) -> np.ndarray:
+        """The model's scores, or 1 / rank for the other rows. They fall along the rows of each source."""
+        places = np.arange(self.run.k)
+        own = self.scores[np.minimum(items, len(self.scores) - 1)[:, None], lists.slots]
+        scores = np.where(lists.slots >= 0, own, 1 / (places + 1)).astype(np.float32)
+        moved = np.isin(lists.placed, (Placed.BOOSTED, Placed.BURIED)).any(axis=1)
+        for source in (MODEL, KNOWN):
+            its = (sources[moved] == source) & (lists.slots[moved] >= 0)
+            falling, block = -np.sort(np.where(its, -scores[moved], np.inf), axis=1), scores[moved]
+            block[its] = falling[places < its.sum(axis=1, keepdims=True)]
+            scores[moved] = block
+        return scores
+
+    def write(self) -> dict[str, Any]:
+        """Write `recommendations/` and `placements/`, and return figures about them."""
+        step, empty, folder = 1 + ROWS_PER_GROUP // self.run.k, self.rows(np.arange(0)), self.run.folder
+        recommended = np.zeros(len(self.ids), np.bool_)
+
+        def write_file(items: slice) -> Counter[str]:
+            number, counts = items.start // (step * GROUPS_PER_FILE), Counter[str]()
+            with (
+                table_writer(
+                    part(folder / "recommendations", number), empty.recommendations.schema, **WRITING
+                ) as write,
+                table_writer(part(folder / "placements", number), empty.placements.schema) as write_placements,
+            ):
+                for start in range(items.start, items.stop, step):
+                    rows = self.rows(np.arange(start, min(start + step, items.stop)))
+                    write(rows.recommendations)
+                    write_placements(rows.placements)
+                    recommended[rows.recs] = True
+                    counts.update(dict(zip(SOURCES, np.bincount(rows.sources, minlength=4).tolist(), strict=True)))
+                    counts["full"] += pc.sum(pc.equal(rows.recommendations["rank"], self.run.k)).as_py() or 0
+            return counts
+
+        counts = sum(in_threads(write_file, len(self.ids), step * GROUPS_PER_FILE), Counter[str]())
+        return {
+            "items": len(self.ids),
+            "short_lists": len(self.ids) - counts["full"],
+            "recommendable": int(np.sum(self.shelf.barred == Bar.NONE)),
+            "recommended": int(recommended.sum()),
+            "rows_by_source": {source: counts[source] for source in SOURCES},
+        }
+
+
+def _read_candidates(run: Run, size: int, only: int | None) -> tuple[np.ndarray, np.ndarray]:
+    depth, folder, columns = min(2 * run.k + 10, size), run.folder / "candidates", ["node", "recs", "scores"]
+    recs, scores = np.zeros((size, depth), np.int32), np.zeros((size, depth), np.float32)
+
+    def take(batches: Iterable[pa.RecordBatch]) -> None:
+        for batch in batches:
+            nodes = batch["node"].to_numpy()
+            recs[nodes], scores[nodes] = padded(batch["recs"], depth, -1), padded(batch["scores"], depth, 0)
+
+    if only is None:
+        files = folder.files()
+        if count_rows(folder) != size:
+            raise InputError(f"{folder} has lost some of its rows.\nRoll back to another run, or make a new one.")
+        in_threads(lambda at: take(read_batches(files[at.start].location, 20_000, columns)), len(files), 1)
+    else:
+        take(read_table(folder, columns, pc.field("node") == only).to_batches())
+    return recs, scores
+
+
+def _check_invariants(shelf: Shelf, items: np.ndarray, nodes: np.ndarray, scores: np.ndarray) -> None:
+    """By other means than those that made the lists. No flag overrides this."""
+    present, ordered = nodes >= 0, np.sort(nodes, axis=1)
+    faults = {
+        "a score that is not finite": ~np.isfinite(scores),
+        "its own item": nodes == items[:, None],
+        "a repeat": (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0),
+        "an item that is unavailable or not in the catalogue": present & (shelf.barred[nodes] != Bar.NONE),
+    }
+    if len(shelf.blocks.keys):
+        codes = len(shelf.blocks.targeted)
+
+        def covering(some: np.ndarray) -> np.ndarray:
+            category = np.where(shelf.category[some] >= 0, len(shelf.category) + shelf.category[some], some)
+            return np.stack([some, category, np.full_like(some, codes - 1)], axis=1).astype(np.int64)
+
+        targeted = shelf.blocks.targeted
+        rows, places = np.nonzero(present & (targeted[nodes] | targeted[len(shelf.category) + shelf.category[nodes]]))
+        keys = covering(items[rows])[:, :, None] * codes + covering(nodes[rows, places])[:, None, :]
+        faults["a blocked item"] = np.isin(keys, shelf.blocks.keys)
+    for fault, found in faults.items():
+        if found.any():
+            raise GateError(f"a list holds {fault}, so nothing was published. The live run stays.")

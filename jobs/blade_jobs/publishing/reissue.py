@@ -1,0 +1,85 @@
+"""`blade refresh` and `blade rollback`: a new run from a stored run's model, with no training."""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from blade_jobs.errors import InputError
+from blade_jobs.progress import Progress
+from blade_jobs.publishing.merchandise import Merchandise, MerchandisePaths
+from blade_jobs.publishing.release import Released, release
+from blade_jobs.settings import Settings, load_settings
+from blade_jobs.stages.plan import AFTERWARDS, is_among
+from blade_jobs.storage.location import Location
+from blade_jobs.storage.runs import MODEL_FOLDERS, Run, Runs
+
+CHANGEABLE = (*AFTERWARDS, "input.date_order", "input.encoding")
+
+
+def refresh(
+    runs: Runs,
+    paths: MerchandisePaths,
+    config: Path | None,
+    assignments: Sequence[str],
+    day: str | None,
+    force: bool,
+    progress: Progress,
+) -> Released:
+    runs.live()
+    runs.prepare()
+    with runs.publishing():
+        live = runs.live()
+        stored = Settings.model_validate(live.manifest["settings"])
+        settings = load_settings(config, assignments, base=stored)
+        for key, value in settings.flat().items():
+            if value != stored.flat()[key] and not is_among(key, CHANGEABLE):
+                raise InputError(f"a refresh cannot change {key}, which the model was built with.\nUse `blade run`.")
+        today = load_settings(flags={"as_of": day}).as_of or settings.input.today()
+        merchandise, warnings = paths.over(live, settings, today)
+        return _reissue(runs, live, "refresh", settings, merchandise, progress, force, warnings)
+
+
+def rollback(runs: Runs, run_id: str | None, progress: Progress) -> Released:
+    """Go back to an earlier model, under the live run's catalogue and rules."""
+    runs.live()
+    runs.prepare()
+    with runs.publishing():
+        live = runs.live()
+        base = runs.named(run_id) if run_id else runs.before(live)
+        if not base:
+            raise InputError(f"{runs.root} holds no earlier model than the live one.\n`blade runs` lists the runs.")
+        now, then = (Settings.model_validate(run.manifest["settings"]) for run in (live, base))
+        settings = load_settings(flags={k: v for k, v in now.flat().items() if is_among(k, CHANGEABLE)}, base=then)
+        # A run whose rules were judged on a day of the user's choice hands that day on.
+        judged, finished = Merchandise.stored(live), date.fromisoformat(live.manifest["finished"][:10])
+        day = now.input.today() if abs((finished - judged.day).days) <= 1 else judged.day
+        merchandise = Merchandise(judged.catalog, judged.rules, max(day, judged.day))
+        return _reissue(runs, base, "rollback", settings, merchandise, progress)
+
+
+def _reissue(
+    runs: Runs,
+    base: Run,
+    made_by: str,
+    settings: Settings,
+    merchandise: Merchandise,
+    progress: Progress,
+    force: bool = False,
+    warnings: Sequence[str] = (),
+) -> Released:
+    def share_model(folder: Location) -> None:
+        for name in MODEL_FOLDERS:
+            for file in (base.folder / name).files() if (base.folder / name).exists() else ():
+                if name != "model" or file.location.name.endswith(".npy"):
+                    file.location.copy_file(folder / name / file.location.name, share=True)
+
+    facts: dict[str, Any] = base.manifest | {
+        "made_by": made_by,
+        "model_key": base.model_key,
+        "trained_in": base.manifest.get("trained_in", base.id),
+        "settings": settings.model_dump(mode="json"),
+        "stage_seconds": {},
+        "skipped_stages": [],
+    }
+    return release(runs, share_model, facts, merchandise, progress, force, warnings)

@@ -1,0 +1,79 @@
+"""The one way in which a run becomes live, whether it was trained, refreshed or rolled back to."""
+
+import copy
+import time
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from blade_jobs import __version__
+from blade_jobs.progress import Progress
+from blade_jobs.publishing import gates
+from blade_jobs.publishing.lists import Lister
+from blade_jobs.publishing.merchandise import Merchandise
+from blade_jobs.publishing.view import check_view, point_view
+from blade_jobs.reporting.changes import changes_since, write_watched
+from blade_jobs.reporting.report import write_report
+from blade_jobs.settings import Settings
+from blade_jobs.storage.location import Location
+from blade_jobs.storage.retention import remove_old_runs, remove_run
+from blade_jobs.storage.runs import FORMAT_VERSION, Run, Runs, new_run_id
+
+
+class Released(NamedTuple):
+    run: Run
+    live: bool  # False for a backfill
+
+
+def release(
+    runs: Runs,
+    write_model: Callable[[Location], None],
+    facts: dict[str, Any],
+    merchandise: Merchandise,
+    progress: Progress,
+    force: bool = False,
+    warnings: Sequence[str] = (),
+) -> Released:
+    """`write_model` fills in the model's part of a run, and `facts` describe it. Hold `runs.publishing()`."""
+    run_id, live, started = new_run_id(), runs.live_if_any(), time.perf_counter()
+    head = {"format_version": FORMAT_VERSION, "blade_version": __version__, "run_id": run_id}
+    run = Run(runs.folder(run_id), head | copy.deepcopy(facts) | head)
+    manifest, settings = run.manifest, Settings.model_validate(facts["settings"])
+    trained, view = manifest["made_by"] == "run", settings.publish.view
+    remove_old_runs(runs, keep=None)  # what a killed run left, before this one needs the room
+    try:
+        with progress.stage("publish"):
+            refusals = gates.quality_refusals(manifest, live) if trained else {}
+            gates.enforce(refusals, force)
+            cautions = [*warnings, *(check_view(view) if view else ())]
+            write_model(run.folder)
+            lister = Lister.of(run, merchandise)
+            merchandise.save(run.folder, lister.assortment.listed_as)
+            manifest["merchandising"] = lister.assortment.notes
+            manifest["coverage"] = lister.write()
+            manifest["counts"]["recommendations"] = sum(manifest["coverage"]["rows_by_source"].values())
+            refusals |= gates.table_refusals(manifest, live, settings)
+            if trained:
+                refusals |= gates.input_refusals(manifest, run.item_ids(), live, settings)
+                manifest["previous_model"] = live and live.model_before(run.model_key)
+            gates.enforce(refusals, force)
+            if (gap := gates.shortfall(manifest)) and "quality" not in refusals:
+                cautions.append(gates.describe_shortfall(manifest, gap[0], gap[2]))
+            manifest["warnings"] = cautions + manifest["merchandising"].pop("warnings")
+            manifest["gates"] = {"force": force, "overridden": refusals}
+            manifest["replaced"] = live and live.id
+            manifest["changes"] = live and changes_since(live, lister)
+            write_watched(lister)
+            manifest["stage_seconds"]["publish"] = round(time.perf_counter() - started, 1)
+            manifest["finished"] = datetime.now(UTC).isoformat(timespec="milliseconds")
+            write_report(lister)
+            run.folder.sync()
+            (run.folder / "manifest.json").write_json(manifest)
+    except BaseException:
+        remove_run(run.folder)
+        raise
+    is_live = runs.commit(run, going_back=manifest["made_by"] == "rollback")
+    if is_live and view:
+        point_view(view, run)
+    remove_old_runs(runs, settings.publish.keep_runs)
+    return Released(run, is_live)

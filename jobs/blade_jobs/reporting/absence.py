@@ -1,0 +1,50 @@
+"""Why an item is not in another's list, by the code that arranged the list."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from blade_core.merchandising.codes import Bar
+from blade_core.merchandising.shelf import bar, governing
+from blade_jobs.publishing.lists import Lister
+from blade_jobs.publishing.merchandise import Merchandise
+from blade_jobs.reporting.reasons import observed
+from blade_jobs.storage.runs import Run
+
+BARS = {
+    Bar.SAME_ITEM: "an item never recommends itself",
+    Bar.NOT_IN_CATALOG: "it is not in the catalogue",
+    Bar.UNAVAILABLE: "it is unavailable",
+    Bar.VARIANT: "it is a variant of the same product",
+    Bar.KNOWN_LINK: "the two are already linked, and this run lists new links only",
+}
+
+
+def why_absent(run: Run, item_id: str, other_id: str, listed: list[str]) -> str:
+    lister = Lister.of(run, Merchandise.stored(run), with_candidates_of=item_id)
+    shelf, ids = lister.shelf, lister.assortment.ids
+    item, other = (pc.index(ids, name).as_py() for name in (item_id, other_id))
+    barred = bar(shelf, item, other)
+    if barred == Bar.BLOCKED:
+        return (
+            f"it is blocked (rule at line {shelf.blocks.lines[governing(shelf.blocks, shelf.category, item, other)]})"
+        )
+    if barred != Bar.NONE:
+        return BARS[barred]
+    if max(item, other) >= len(lister.candidates):
+        return f"{'this item' if item >= len(lister.candidates) else 'it'} has no orders, and others fill the list"
+
+    support = float(lister.known.weights_of(np.array([item]), np.array([other]))[0])
+    own, seen = lister.candidates[item], f" ({observed(run, support)})" if support else ""
+    if other not in own:
+        return f"it is not among the model's best {len(own)} for this item{seen}"
+    reason = f"the model puts it at {list(own).index(other) + 1}{seen}"
+    move, cap = (governing(rules, shelf.category, item, other) for rules in (shelf.moves, shelf.caps))
+    peers = np.sum(
+        shelf.category[np.flatnonzero(pc.is_in(ids, pa.array(listed, pa.string())))] == shelf.category[other]
+    )
+    if move >= 0 and shelf.moves.values[move] > 1:
+        return f"{reason}, and it is buried (rule at line {shelf.moves.lines[move]})"
+    if cap >= 0 and shelf.category[other] >= 0 and peers >= shelf.caps.values[cap]:
+        return f"{reason}, and its category has reached its cap (rule at line {shelf.caps.lines[cap]})"
+    return f"{reason}, and the list is full after {run.k} rows"

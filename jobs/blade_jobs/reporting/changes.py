@@ -1,0 +1,56 @@
+"""What changed since the run before. Each run keeps a sample of its lists, so that the next need not read them all."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from blade_jobs.inputs.ids import match_ids
+from blade_jobs.publishing.lists import Lister
+from blade_jobs.storage.runs import WATCHED_FILE, Run
+from blade_jobs.storage.tables import read_table, write_table
+
+WATCHED_ITEMS = 5000
+TOP = 10
+MOST_CHANGED = 5
+
+
+def sample_of(size: int, count: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).choice(size, min(count, size), replace=False))
+
+
+def _tops(lister: Lister, items: np.ndarray) -> pa.Table:
+    rows = lister.rows(items).recommendations
+    pairs = rows.filter(pc.field("rank") <= TOP).select(["item_id", "rec_id"])
+    return pairs.cast(pa.schema({"item_id": pa.string(), "rec_id": pa.string()}))
+
+
+def write_watched(lister: Lister) -> None:
+    write_table(lister.run.folder / WATCHED_FILE, _tops(lister, sample_of(len(lister.ids), WATCHED_ITEMS)))
+
+
+def _sets(pairs: pa.Table) -> dict[str, set[str]]:
+    lists = defaultdict(set)
+    for item, rec in zip(*pairs.to_pydict().values(), strict=True):
+        lists[item].add(rec)
+    return lists
+
+
+def changes_since(before: Run, lister: Lister) -> dict[str, Any]:
+    old, new = before.item_ids().cast(pa.string()), lister.assortment.ids[: len(lister.candidates)]
+    staying = pc.sum(pc.is_in(old, new)).as_py()
+    changes = {"run_id": before.id, "as_of": before.as_of, "items_added": len(new) - staying}
+    changes |= {"items_removed": len(old) - staying, "compared": 0, "top_10_kept": None, "most_changed": []}
+    if not (before.folder / WATCHED_FILE).exists():
+        return changes
+    then = _sets(read_table(before.folder / WATCHED_FILE))
+    items = match_ids(pa.array(list(then), pa.string()), lister.assortment.ids, as_numbers=False)
+    items = items[items >= 0][np.argsort(-lister.sales[items[items >= 0]], kind="stable")]
+    kept = {item: len(recs & then[item]) / len(then[item]) for item, recs in _sets(_tops(lister, items)).items()}
+    if kept:
+        most = [item for item in sorted(kept, key=kept.__getitem__)[:MOST_CHANGED] if kept[item] < 1]
+        changes |= {"compared": len(kept), "top_10_kept": float(np.mean(list(kept.values())))}
+        changes["most_changed"] = [{"item_id": item, "kept": kept[item]} for item in most]
+    return changes

@@ -1,0 +1,58 @@
+"""report.html: one page with everything in it, whose size does not grow with the graph."""
+
+from itertools import groupby
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from blade_jobs.inputs.dropped import REASONS
+from blade_jobs.publishing.lists import Lister
+from blade_jobs.reporting.changes import sample_of
+from blade_jobs.reporting.plots import curve_plot, degree_plot
+from blade_jobs.reporting.reasons import explain, titles_of
+from blade_jobs.storage.tables import read_table
+
+BEST_SELLERS = 150
+OTHERS = 150
+ROWS = 10
+METHODS = {
+    "model": "These lists",
+    "counts": "Counting past pairs",
+    "rp3beta": "Short random walks (RP3beta)",
+    "popularity": "Best sellers for everyone",
+}
+NETWORKS = {"ranker": "Ranker", "embedding": "Embeddings"}
+
+
+def _sample(lister: Lister) -> tuple[list[dict[str, Any]], dict[str, str]]:
+    """Lists with their reasons, best sellers first, and the titles of the items that the page names."""
+    ids, count, changes = lister.assortment.ids, len(lister.ids), lister.run.manifest["changes"] or {}
+    best = np.argsort(-lister.sales, kind="stable")[: count if count <= BEST_SELLERS + OTHERS else BEST_SELLERS]
+    items = np.concatenate([best, np.setdiff1d(sample_of(count, OTHERS), best)])
+    tables = (table.filter(np.array(table["rank"]) <= ROWS) for table in lister.rows(items)[:2])
+    explained = explain(lister.run, *tables)
+    changed = [row["item_id"] for row in changes.get("most_changed", [])]
+    lists = [{"item_id": item, "rows": list(rows)} for item, rows in groupby(explained, lambda row: row.item_id)]
+    return lists, titles_of(lister.run, ids.take(items).to_pylist() + changed)
+
+
+def write_report(lister: Lister) -> None:
+    run = lister.run
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("blade_jobs.reporting", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"number": "{:,}".format, "percent": "{:.1%}".format}
+    histories = {label: (run.manifest["metrics"][name] or {}).get("history") for name, label in NETWORKS.items()}
+    lists, titles = _sample(lister)
+    page = environment.get_template("report.html.j2").render(
+        run=run.manifest,
+        lists=lists,
+        titles=titles,
+        methods=METHODS,
+        reasons=REASONS,
+        degrees=degree_plot(read_table(run.folder / "nodes", ["in_degree"])[0].to_numpy(), run.manifest["alpha"]),
+        curves={label: curve_plot(*history.values()) for label, history in histories.items() if history},
+    )
+    with (run.folder / "report.html").create() as file:
+        file.write(page.encode())

@@ -1,0 +1,105 @@
+"""Order lines merged into baskets, or dated edges into a row for each pair and day, and the history that they make."""
+
+from datetime import date, timedelta
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from blade_core.graph.history import Baskets, History
+from blade_jobs.errors import InputError
+from blade_jobs.settings import OrderSettings
+from blade_jobs.spark.session import read_parquet
+from blade_jobs.stages.job import Job, Notes
+from blade_jobs.storage.tables import read_table
+
+
+class Dated(NamedTuple):
+    history: History
+    newest: date  # the day of age 0
+    notes: Notes
+
+
+def baskets_of(lines: DataFrame, largest: int) -> DataFrame:
+    """A row for each order, dated by its first line. One with more than `largest` items has none."""
+    timed = lines if "time" in lines.columns else lines.withColumn("time", F.timestamp_seconds(F.lit(0)))
+    orders = timed.groupBy("order").agg(
+        F.collect_set("item").alias("items"),
+        F.count("*").alias("lines"),
+        F.min("time").alias("time"),
+        F.min(F.when(F.col("customer").isNotNull(), F.xxhash64("customer"))).alias("customer"),
+    )
+    return orders.select(
+        F.when(F.size("items") <= largest, F.sort_array("items")).alias("items"),
+        F.unix_date(F.to_date("time")).alias("day"),
+        F.unix_seconds("time").alias("seconds"),
+        F.xxhash64("order").alias("order"),
+        "customer",
+        "lines",
+    )
+
+
+def daily_edges(rows: DataFrame) -> DataFrame:
+    day = F.unix_date(F.to_date("time")).alias("day")
+    daily = rows.groupBy("src", "dst", day).agg(F.sum("weight").cast("float").alias("weight"))
+    return daily.select(F.array("src", "dst").alias("items"), "day", "weight")
+
+
+def write_events(job: Job, name: str, rows: DataFrame) -> DataFrame:
+    """Write the events of clean `rows`. Returns their `items`: each event's list of ids."""
+    orders = "order" in rows.columns
+    job.write(name, baskets_of(rows, job.settings.orders.largest_basket) if orders else daily_edges(rows))
+    return read_parquet(job.at(name), "items array<string>")
+
+
+def read_history(job: Job, name: str, ids: pa.Array) -> Dated:
+    """The history of stored events, whose items are numbered by their position in `ids`."""
+    events = read_table(job.at(name))
+    if "order" in events.column_names:
+        return _of_orders(events, ids, job.settings.orders)
+    events = events.sort_by("day")
+    src, dst = _nodes(events, ids).reshape(-1, 2).T
+    ages, newest = _ages(events)
+    return Dated(History.of_edges(src, dst, events["weight"].to_numpy(), ages, len(ids)), newest, {})
+
+
+def _nodes(events: pa.Table, ids: pa.Array) -> np.ndarray:
+    return np.array(pc.index_in(pc.list_flatten(events["items"]), ids), np.int32)
+
+
+def _ages(events: pa.Table) -> tuple[np.ndarray, date]:
+    days = events["day"].to_numpy()
+    return days.max() - days, date(1970, 1, 1) + timedelta(days=int(days.max()))
+
+
+def _of_orders(everything: pa.Table, ids: pa.Array, settings: OrderSettings) -> Dated:
+    orders, sequence = everything.filter(everything["items"].is_valid()), settings.rule == "sequence"
+    if not len(orders):
+        raise InputError(
+            f"every order has more than {settings.largest_basket} items.\n"
+            "Check input.columns.order, or raise orders.largest_basket"
+        )
+    customers = pc.rank(orders["customer"], tiebreaker="dense").to_numpy().astype(np.int64)
+    customers[orders["customer"].is_null().to_numpy()] = -1
+    order = np.lexsort([orders["order"].to_numpy(), orders["seconds"].to_numpy(), customers * sequence])
+    orders, customers = orders.take(order), customers[order]
+    sizes, (ages, newest) = pc.list_value_length(orders["items"]).to_numpy(), _ages(orders)
+    baskets = Baskets(np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)]), _nodes(orders, ids), ages)
+    if sequence:
+        seconds = orders["seconds"].to_numpy()
+        history = History.of_sequences(baskets, customers, seconds, settings.sequence_days, len(ids))
+    else:
+        history = History.of_baskets(baskets, len(ids))
+    lines = pc.sum(orders["lines"]).as_py()
+    counts = {
+        "kept": len(orders),
+        "of_one_item": int(np.sum(sizes == 1)),
+        "of_guests": int(np.sum(customers < 0)),
+        "oversized": len(everything) - len(orders),
+        "oversized_lines": pc.sum(everything["lines"]).as_py() - lines,
+        "repeated_lines": lines - len(baskets.items),
+    }
+    return Dated(history, newest, {"orders": counts})

@@ -1,0 +1,79 @@
+"""Running the stages in order, and skipping those that an earlier command finished."""
+
+import importlib
+import time
+from collections.abc import Callable
+
+from blade_jobs.errors import InputError
+from blade_jobs.inputs.parquet_frames import reading
+from blade_jobs.inputs.rows import CleanRows
+from blade_jobs.progress import Progress
+from blade_jobs.settings import Settings
+from blade_jobs.stages.ingest import ingest
+from blade_jobs.stages.job import Job, Notes
+from blade_jobs.stages.plan import STAGES, stage_key
+from blade_jobs.storage.checkpoints import Checkpoints, Finished
+from blade_jobs.storage.location import Location
+
+
+class Runner:
+    def __init__(self, settings: Settings, work: Location, progress: Progress, start: str = "ingest") -> None:
+        """The stages before `start` must be finished."""
+        self.job, self.checkpoints, self.progress = Job(settings, work), Checkpoints(work), progress
+        self.required = list(STAGES)[: [*STAGES, start].index(start)]
+        self.finished: dict[str, Finished] = {}
+        self.skipped: list[str] = []
+        self.key = ""  # of the last stage
+
+    def ingest(self, read: Callable[[Location], CleanRows], name: str, fingerprint: object, orders: bool) -> None:
+        """`read` may keep files in the folder that it is given. With no fingerprint, the input is always read."""
+
+        def stage(job: Job) -> Notes:
+            with reading():
+                notes = ingest(job, read(job.work / "input"))
+            (job.work / "input").delete()
+            return notes | {"fingerprint": fingerprint}
+
+        key = stage_key("ingest", self.job.settings, [name, fingerprint], orders)
+        self._run("ingest", key, stage, reusable=fingerprint is not None or "ingest" in self.required)
+
+    def run_until(self, last: str) -> None:
+        read = self.job.notes["ingest"]
+        for name in STAGES:
+            if last in self.finished:
+                return
+            if name not in self.finished:
+                key = stage_key(name, self.job.settings, read["content"], read["kind"] == "orders")
+                # Imported only when it runs: a task that needs no torch starts seconds sooner.
+                self._run(name, key, lambda job, name=name: _function(name)(job))  # type: ignore[misc]
+
+    @property
+    def folders(self) -> list[Location]:
+        return [stage.folder for stage in self.finished.values()]
+
+    def _run(self, name: str, key: str, function: Callable[[Job], Notes], reusable: bool = True) -> None:
+        stage = self.checkpoints.find(name, key) if reusable else None
+        if stage:
+            self.skipped.append(name)
+            self.progress.say(f"{name}: finished earlier")
+        elif name in self.required:
+            raise InputError(
+                f"the stage {name} is not finished for this input, these settings and this code, "
+                "or its files have changed.\nRun again without --from, which redoes what is needed."
+            )
+        else:
+            self.job.work, started = self.checkpoints.begin(name, key), time.perf_counter()
+            try:
+                with self.progress.stage(name):
+                    stage = Finished(self.job.work, function(self.job), round(time.perf_counter() - started, 1))
+                    self.checkpoints.finish(stage)
+            except BaseException:
+                self.job.work.delete()
+                raise
+        self.finished[name], self.job.notes[name], self.key = stage, stage.notes, key
+        self.job.outputs |= {output.name: output for output in stage.folder.children() if not output.hidden}
+
+
+def _function(name: str) -> Callable[[Job], Notes]:
+    function: Callable[[Job], Notes] = getattr(importlib.import_module(f"blade_jobs.stages.{name}"), name)
+    return function

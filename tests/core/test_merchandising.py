@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from blade_core.graph import Adjacency
+from blade_core.merchandising.arrange import arrange
+from blade_core.merchandising.codes import Action, Bar, Placed
+from blade_core.merchandising.shelf import build_shelf
+from tests.support import edges_of
+
+# Twelve items in three categories, of which the first ten have candidates. A higher number sells better.
+SIZE, NODES = 12, 10
+CATEGORY = np.array([0, 0, 0, 0, 1, 1, 1, 2, 2, 2, 1, -1], np.int32)
+FIRST, SECOND, THIRD, ALL = range(SIZE, SIZE + 4)
+CANDIDATES = np.array([[(item + step) % NODES for step in range(1, 7)] for item in range(NODES)], np.int32)
+PIN, BLOCK, BOOST, BURY, CAP = Action
+
+
+def arranged(rules=(), unavailable=(), family=(), known=(), k=4):
+    """Each rule is its action, scope, target and value."""
+    barred, families = np.zeros(SIZE, np.int8), np.full(SIZE, -1, np.int32)
+    barred[list(unavailable)], families[list(family)] = Bar.UNAVAILABLE, 0
+    table = np.array([[*rule, line] for line, rule in enumerate(rules, 2)], float).reshape(-1, 5)
+    sales = np.where(np.arange(SIZE) < NODES, np.arange(SIZE), -1.0)
+    excluded = Adjacency.from_edges(edges_of(known), NODES) if known else Adjacency.empty(0)
+    return arrange(build_shelf(barred, families, CATEGORY, sales, table, excluded, k), CANDIDATES, np.arange(SIZE), k)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, [1, 2, 3, 4]),
+        ({"unavailable": [0, 2], "family": [0, 3]}, [1, 4, 5, 6]),
+        ({"rules": [(PIN, 0, 9, 2)]}, [1, 9, 2, 3]),
+        ({"rules": [(PIN, ALL, 3, 1), (PIN, 0, 9, 1)]}, [9, 3, 1, 2]),
+        ({"rules": [(PIN, 0, 9, 1), (BLOCK, FIRST, THIRD, 0)]}, [1, 2, 3, 4]),
+        ({"rules": [(PIN, 0, 9, 1)], "unavailable": [9]}, [1, 2, 3, 4]),
+        ({"rules": [(BLOCK, 1, 2, 0), (BLOCK, 0, 3, 0)]}, [1, 2, 4, 5]),
+        ({"rules": [(BOOST, ALL, 6, 3)]}, [1, 6, 2, 3]),
+        ({"rules": [(BURY, ALL, 1, 3)]}, [2, 3, 1, 4]),
+        ({"rules": [(BURY, ALL, FIRST, 1e4), (BOOST, 0, 3, 2)]}, [3, 4, 5, 6]),
+        ({"rules": [(CAP, ALL, FIRST, 1)]}, [1, 4, 5, 6]),
+        ({"rules": [(CAP, ALL, ALL, 1), (PIN, 0, 3, 4)]}, [4, 7, 11, 3]),
+        ({"unavailable": [1, 2, 3, 4, 5, 6], "known": [(0, 7)]}, [8, 9, 10, 11]),
+    ],
+)
+def test_the_list_of_the_first_item(options, expected):
+    assert arranged(**options).nodes[0].tolist() == expected
+
+
+def test_a_new_item_borrows_from_its_variants_then_its_category_then_the_best_sellers():
+    lists = arranged(family=[10, 7], k=10)
+    assert lists.nodes[10].tolist() == [8, 9, 0, 1, 2, 3, 6, 5, 4, 11]
+    assert lists.placed[10].tolist() == [Placed.FROM_VARIANT] * 6 + [Placed.FROM_CATEGORY] * 3 + [Placed.BEST_SELLER]
+    assert lists.nodes[11, :3].tolist() == [9, 8, 7]
+
+
+ITEMS, CODES = st.integers(0, SIZE - 1), st.integers(0, ALL)
+RULES = st.one_of(
+    st.tuples(st.just(PIN), CODES, ITEMS, st.integers(1, 4)),
+    st.tuples(st.sampled_from([BLOCK, BOOST, BURY]), CODES, st.integers(0, THIRD), st.integers(2, 5)),
+)
+
+
+@settings(max_examples=200)
+@given(st.lists(RULES, max_size=8), st.sets(ITEMS), st.sets(ITEMS, max_size=4))
+def test_lists_are_as_long_as_they_may_be_and_hold_nothing_barred(rules, unavailable, family):
+    def covers(code, item):
+        return code in (item, ALL) or (CATEGORY[item] >= 0 and code == SIZE + CATEGORY[item])
+
+    for item, row in enumerate(arranged(rules, unavailable, family).nodes.tolist()):
+        its = [(action, target) for action, scope, target, _ in rules if covers(scope, item)]
+        blocked = {other for other in range(SIZE) for action, code in its if action == BLOCK and covers(code, other)}
+        allowed = set(range(SIZE)) - {item} - unavailable - blocked - (family if item in family else set())
+        length, pins = min(4, len(allowed)), {target for action, target in its if action == PIN} & allowed
+        assert row[length:] == [-1] * (4 - length)
+        assert len(set(row) & allowed) == length
+        assert len(set(row) & pins) == min(4, len(pins))
