@@ -1,6 +1,8 @@
 """Graphs and helpers that several test files use."""
 
 import importlib.util
+import json
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 from blade_core.graph import Edges, Graph
 from blade_core.hashing import rehash
 
+BLADE = [sys.executable, "-m", "blade_jobs"]
 NEEDS_DGL = pytest.mark.skipif(not importlib.util.find_spec("dgl"), reason="needs the `paper` extra")
 
 
@@ -48,6 +51,20 @@ def write_edges(path, pairs, kind=None, **columns):
 
 def live_table(out, name="recommendations"):
     return pq.read_table(out / "current" / name)
+
+
+def manifest(out):
+    return json.loads((out / "current" / "manifest.json").read_text())
+
+
+def shop_options(folder, orders=None):
+    """For a run on the generated shop's orders."""
+    files = {
+        "orders": orders or folder / "orders.csv",
+        "catalog": folder / "catalog.csv",
+        "rules": folder / "rules.csv",
+    }
+    return [f"--{name}={file}" for name, file in files.items()] + ["--as-of=2025-06-30", "--set=blade.steps=50"]
 
 
 def live_lists(out):

@@ -1,12 +1,12 @@
 import json
-from datetime import datetime, timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import pytest
 
 from blade_jobs.commands.scorecard import scorecard
 from blade_jobs.errors import InputError
-from blade_jobs.evaluation.splits import time_split
+from blade_jobs.evaluation.splits import held_out_days
 from tests.support import NEEDS_DGL, live_lists, planted_pairs, random_pairs, write_edges
 
 QUICK = ["--set", "blade.steps=50", "--set", "ranker.steps=200", "--set", "ranker.queries=3000"]
@@ -59,14 +59,12 @@ def test_figures_are_those_of_the_published_table(blade, tmp_path):
     assert f"{np.mean(ranks <= 5):.4f} +-" in scorecard(result)
 
 
-def test_a_time_split_trains_on_the_past(spark):
-    start = datetime(2011, 1, 1)
-    rows = spark.createDataFrame([(n, n + 1, start + timedelta(days=n)) for n in range(101)], ["src", "dst", "time"])
-    test, valid = time_split(rows, "test"), time_split(rows, "valid")
-    sources = [sorted(row.src for row in frame.collect()) for frame in (test.train, valid.held_out, test.held_out)]
-    assert sources == [list(range(75)), list(range(75, 80)), list(range(80, 101))]
-    with pytest.raises(InputError, match="same time"):
-        time_split(rows.limit(1), "test")
+def test_dated_input_is_tested_on_its_newest_window():
+    days = {date(2011, 1, 1) + timedelta(days=n): 1000 for n in range(90)}
+    assert held_out_days(days, "test", 14) == (date(2011, 3, 18), date(2011, 3, 31))
+    assert held_out_days(days, "valid", 14) == (date(2011, 3, 4), date(2011, 3, 17))
+    with pytest.raises(InputError, match="too few days"):
+        held_out_days({date(2011, 1, 1): 1000}, "test", 14)
 
 
 def test_a_graph_too_small_to_split_is_refused(blade, tmp_path):

@@ -6,24 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from blade_jobs.errors import InputError
-from blade_jobs.inputs.edges import clean_edges, edge_columns
 from blade_jobs.inputs.ids import common_id_type, typed_ids
-from blade_jobs.inputs.parquet import ParquetInput
-from blade_jobs.settings import load_settings
-from blade_jobs.storage.location import Location
 from tests.support import write_edges
-
-
-@pytest.fixture
-def read(spark):
-    def call(path, *assignments):
-        settings = load_settings(assignments=assignments)
-        spark.conf.set("spark.sql.session.timeZone", settings.input.time_zone)
-        source = ParquetInput.inspect(Location.parse(str(path)), edge_columns(settings.input.columns))
-        edges = clean_edges(source.read(spark), settings)
-        return sorted(tuple(row)[:3] for row in edges.rows.collect()), edges.notes
-
-    return call
 
 
 @pytest.mark.parametrize(
@@ -70,7 +54,7 @@ def test_partition_values_stay_text(read, tmp_path):
     pq.write_to_dataset(table, tmp_path, partition_cols=["time", "src"])
     rows, notes = read(tmp_path)
     assert rows == [("007", "7", 1), ("a/b c", "7", 1)]
-    assert notes["as_of"] == "2011-01-03"
+    assert notes["newest"] == "2011-01-02"
 
 
 def test_dropped_rows_are_counted_by_kind(read, tmp_path):
@@ -81,30 +65,30 @@ def test_dropped_rows_are_counted_by_kind(read, tmp_path):
     counts = {"null_id": 1, "empty_id": 2, "self_loop": 1, "no_weight": 2, "no_time": 1}
     rows, notes = read(file, "as_of=2011-02-01")
     assert rows == [("a", "b", 2.5)]
-    assert notes["dropped"] == counts | {"future": 0, "after_as_of": 2}
+    assert notes["dropped"] == counts | {"after_as_of": 2}
     _, notes = read(file)
-    assert (notes["as_of"], notes["dropped"]) == ("2011-02-02", counts | {"future": 1, "after_as_of": 0})
+    assert (notes["newest"], notes["dropped"]) == ("2011-02-01", counts | {"future": 1})
 
 
 @pytest.mark.parametrize(
-    ("time", "as_of"),
+    ("time", "day"),
     [
-        (pa.array([datetime(2011, 1, 31, 20)], pa.timestamp("ns")), "2011-02-01"),
-        (pa.array([datetime(2011, 1, 31, 20)], pa.timestamp("s")), "2011-02-01"),
-        (pa.array([datetime(2011, 1, 31, 20, tzinfo=UTC)], pa.timestamp("ns", "UTC")), "2011-02-02"),
-        (pa.array([datetime(2011, 1, 31, 20, tzinfo=UTC)], pa.timestamp("ms", "UTC")), "2011-02-02"),
-        (["2011-01-31 20:00:00"], "2011-02-01"),
-        (["2011-01-31T20:00:00Z"], "2011-02-02"),
-        ([20110131], "2011-02-01"),
-        ([201101312000], "2011-02-01"),
-        (["20110131200000"], "2011-02-01"),
-        ([1296504000], "2011-02-02"),
-        ([1296504000000.0], "2011-02-02"),
+        (pa.array([datetime(2011, 1, 31, 20)], pa.timestamp("ns")), "2011-01-31"),
+        (pa.array([datetime(2011, 1, 31, 20)], pa.timestamp("s")), "2011-01-31"),
+        (pa.array([datetime(2011, 1, 31, 20, tzinfo=UTC)], pa.timestamp("ns", "UTC")), "2011-02-01"),
+        (pa.array([datetime(2011, 1, 31, 20, tzinfo=UTC)], pa.timestamp("ms", "UTC")), "2011-02-01"),
+        (["2011-01-31 20:00:00"], "2011-01-31"),
+        (["2011-01-31T20:00:00Z"], "2011-02-01"),
+        ([20110131], "2011-01-31"),
+        ([201101312000], "2011-01-31"),
+        (["20110131200000"], "2011-01-31"),
+        ([1296504000], "2011-02-01"),
+        ([1296504000000.0], "2011-02-01"),
     ],
 )
-def test_times_fall_on_the_day_of_the_time_zone(read, tmp_path, time, as_of):
+def test_times_fall_on_the_day_of_the_time_zone(read, tmp_path, time, day):
     file = write_edges(tmp_path / "e.parquet", [(1, 2)], time=time)
-    assert read(file, "input.time_zone=Asia/Tokyo")[1]["as_of"] == as_of
+    assert read(file, "input.time_zone=Asia/Tokyo")[1]["newest"] == day
 
 
 @pytest.mark.parametrize(
@@ -141,3 +125,24 @@ def test_table_formats_are_not_read_as_plain_parquet(read, tmp_path, log, name):
     for path in (tmp_path, tmp_path / "data" / "*.parquet"):
         with pytest.raises(InputError, match=name):
             read(path)
+
+
+@pytest.mark.parametrize("folder", ["time={}", "dt={}", "year={0:%Y}/month={0.month}/day={0.day}"])
+def test_date_partitions_outside_the_window_are_not_opened(read, tmp_path, folder):
+    for day in (date(2011, 1, 21), date(2011, 1, 22), date(2011, 1, 31), date(2011, 2, 1)):
+        time = {} if folder.startswith("time") else {"time": [day]}
+        file = write_edges(tmp_path / folder.format(day) / "e.parquet", [(0, day.day)], **time)
+        if day.day in (21, 1):
+            file.write_bytes(b"PAR1 half written")
+    assert read(tmp_path, "as_of=2011-02-01", "input.lookback_days=10")[0] == [("0", "22", 1), ("0", "31", 1)]
+
+
+def test_a_table_is_read_by_its_name(read, spark, tmp_path):
+    rows = spark.createDataFrame([(1, 2, "2011-01-31"), (1, 3, "2011-02-01")], "SRC int, dst long, time string")
+    rows.write.partitionBy("time").saveAsTable("named_edges", path=str(tmp_path / "table"))
+    next((tmp_path / "table" / "time=2011-02-01").glob("*.parquet")).write_bytes(b"half written")
+    for name in ("table:named_edges", "default.named_edges"):
+        rows, notes = read(name, "as_of=2011-02-01")
+        assert (rows, notes["id_type"]) == ([("1", "2", 1)], "int64")
+    with pytest.raises(InputError, match="no such table"):
+        read("default.absent")

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support import live_lists, live_table, planted_pairs, random_pairs, write_edges
+from tests.support import live_lists, live_table, manifest, planted_pairs, random_pairs, write_edges
 
 SHAPES = {
     "single edge": [(0, 1)],
@@ -16,10 +16,6 @@ SHAPES = {
     "star": [(0, leaf) for leaf in range(1, 40)],
     "bipartite": [(left, right) for left in range(6) for right in range(6, 30)],
 }
-
-
-def manifest(out):
-    return json.loads((out / "current" / "manifest.json").read_text())
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -91,7 +87,6 @@ def test_tables_and_manifest(shop):
     counts = manifest(out)["counts"]
     assert (counts["edges"], counts["merged_repeats"]) == (len(counted), len(rows) - len(counted))
     assert json.loads((out / "current.json").read_text())["run_id"] == manifest(out)["run_id"]
-    assert not list((out / "work").iterdir())
 
 
 def test_row_order_and_file_layout_change_nothing(blade, shop, tmp_path):
@@ -130,7 +125,7 @@ def test_bad_input_exits_with_2_and_publishes_nothing(blade, tmp_path, case, mes
     write_bad_input(case, tmp_path / "e.parquet")
     result = blade("run", "--edges", tmp_path / "e.parquet", "--out", tmp_path / "out", status=2)
     assert message in result.stderr
-    assert not [path for path in tmp_path.glob("out/**/*") if path.is_file() and path.name != ".lock"]
+    assert not [path for path in tmp_path.glob("out/**/*") if path.is_file() and path.suffix != ".lock" != path.name]
 
 
 def test_a_failed_run_leaves_the_live_one(blade, shop, tmp_path, monkeypatch):
@@ -138,12 +133,16 @@ def test_a_failed_run_leaves_the_live_one(blade, shop, tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     def snapshot():
-        return {path: path.read_bytes() for path in (shop / "out").rglob("*") if path.is_file()}
+        return {
+            path: path.read_bytes() for path in (shop / "out").rglob("*") if path.is_file() and "work" not in path.parts
+        }
 
     before = snapshot()
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr("blade_jobs.storage.location.Location.copy_to", fill_disk)
-    result = blade("run", "--edges", write_edges(tmp_path / "e.parquet", [(1, 2)]), "--out", shop / "out", status=1)
+    result = blade(
+        "run", "--edges", write_edges(tmp_path / "e.parquet", [(1, 2)]), "--out", shop / "out", "--force", status=1
+    )
     assert "No space left on device" in result.stderr
     assert "Traceback" not in result.output
     assert "Traceback" in next(tmp_path.glob("blade-*.log")).read_text()
@@ -158,7 +157,7 @@ def test_output_inside_the_input_is_refused(cli, tmp_path):
 
 def test_show(cli, shop, tmp_path):
     shown = cli("show", "Aurora Phone Pro", "--out", shop / "out", "-k", 2).stdout
-    assert re.findall(r"(\d) +(\w[\w ]+\w)  ", shown) == [
+    assert re.findall(r"(?m)^ +(\d) +(\w[\w ]+?\w)  ", shown) == [
         (str(rank), rec) for rank, rec in enumerate(live_lists(shop / "out")["Aurora Phone Pro"][:2], 1)
     ]
     assert "Did you mean 'Aurora Phone Pro'" in cli("show", "aurora phone pro", "--out", shop / "out", status=2).stderr

@@ -8,6 +8,7 @@ import pytest
 from blade_jobs.errors import InputError
 from blade_jobs.settings import Settings, load_settings, setting_keys
 from blade_jobs.spark.session import driver_megabytes
+from blade_jobs.stages.plan import AFTERWARDS, READING, STAGES, is_among
 
 ROOT = Path(__file__).parents[2]
 
@@ -17,7 +18,12 @@ def test_flags_beat_assignments_which_beat_the_file(tmp_path):
     file.write_text("k: 1\nseed: 1\nfolds: 3\nblade:\ninput:\n  columns: {src: 007, dst: no, time: null}\n")
     settings = load_settings(file, ["k=2", "seed=2"], {"k": 3, "seed": None})
     assert (settings.k, settings.seed, settings.folds) == (3, 2, 3)
-    assert settings.input.columns.model_dump() == {"src": "007", "dst": "no", "weight": "weight", "time": None}
+    assert settings.input.columns.model_dump(include={"src", "dst", "weight", "time"}) == {
+        "src": "007",
+        "dst": "no",
+        "weight": "weight",
+        "time": None,
+    }
 
 
 @pytest.mark.parametrize(
@@ -66,6 +72,7 @@ def test_driver_memory_follows_the_machine():
     ("modules", "absent"),
     [
         ("blade_jobs.commands.cli, blade_jobs.commands.show, blade_jobs.settings", {"pyspark", "torch", "numba"}),
+        ("blade_jobs.publishing.reissue, blade_jobs.reporting.absence", {"pyspark", "torch"}),
         ("blade_jobs.stages.recommend, blade_jobs.stages.examples, blade_core.retrieval.search", {"torch"}),
         ("blade_jobs.pipeline, blade_jobs.evaluation.evaluate, blade_jobs.scoring", {"faiss"}),
     ],
@@ -73,3 +80,8 @@ def test_driver_memory_follows_the_machine():
 def test_heavy_libraries_stay_where_they_belong(modules, absent):
     command = [sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"]
     assert not absent & set(subprocess.check_output(command, text=True).split())
+
+
+def test_every_setting_says_which_stage_it_changes():
+    names = (*READING, *AFTERWARDS, *(name for names in STAGES.values() for name in names))
+    assert [key for key in setting_keys() if not is_among(key, names)] == []

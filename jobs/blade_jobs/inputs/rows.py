@@ -66,6 +66,7 @@ def order_columns(columns: Columns) -> list[Wanted]:
 
 
 def clean_rows(table: InputTable, settings: Settings) -> CleanRows:
+    table.rows.sparkSession.conf.set("spark.sql.session.timeZone", settings.input.time_zone)
     dated, orders = "time" in table.rows.columns, "order" in table.rows.columns
     if orders and settings.orders.rule == "sequence" and not {"customer", "time"} <= set(table.rows.columns):
         raise InputError(

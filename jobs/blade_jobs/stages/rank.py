@@ -29,8 +29,8 @@ def rank(job: Job) -> Notes:
 def fit_ranker(job: Job, folder: str, without: FeatureGroup | None = None) -> Notes | None:
     if not job.notes["examples"]["batches"]:
         return None
-    examples, settings = read_examples(job), job.settings
-    trained = train_ranker(examples, job.keys(), settings.ranker, settings.seed, choose_device(settings), without)
+    examples, settings, dated = read_examples(job), job.settings, bool(job.notes["split"]["window_days"])
+    trained = train_ranker(examples, job.keys(), settings.ranker, settings.seed, choose_device(settings), without, dated)
     if not trained:
         return None
     save_arrays(job.work / folder, prefixed("ranker", trained.ranker._asdict()))

@@ -1,0 +1,134 @@
+"""A standalone cluster on loopback, and Airflow."""
+
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pyspark
+import pytest
+
+from blade_jobs import open_run
+from tests.support import BLADE, live_lists, live_table, manifest, planted_pairs, shop_options, write_edges
+
+ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.slow
+
+
+def kill_tree(process):
+    with suppress(psutil.NoSuchProcess):
+        for member in [process, *process.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+
+
+def wait_for(log, text, count=1):
+    deadline = time.monotonic() + 90
+    while log.read_text().count(text) < count:
+        assert time.monotonic() < deadline, log.read_text()
+        time.sleep(0.2)
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A master and two workers, for which the checkout and the driver's temporary folder are empty."""
+    if subprocess.run(["unshare", "--mount", "--map-root-user", "true"], capture_output=True).returncode:
+        pytest.skip("needs Linux mount namespaces")
+    home, private = shutil.copytree(Path(pyspark.__file__).parent, tmp_path / "spark"), tmp_path / "driver"
+    private.mkdir()
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    environment = {"PATH": os.defpath, "SPARK_HOME": str(home), "SPARK_LOCAL_IP": "127.0.0.1"}
+    environment |= {"SPARK_SCALA_VERSION": "2.13"} | {key: os.environ[key] for key in {"JAVA_HOME"} & set(os.environ)}
+    hide = "; ".join(f"mount -t tmpfs tmpfs {shlex.quote(str(folder))}" for folder in (ROOT, private))
+    started, log, url = [], tmp_path / "cluster.log", f"spark://127.0.0.1:{port}"
+
+    def start(role, *arguments):
+        command = [home / "bin" / "spark-class", f"org.apache.spark.deploy.{role}", "--host", "127.0.0.1"]
+        command = ["unshare", "--mount", "--map-root-user", "sh", "-ec", f'{hide}; exec "$@"', "sh", *command]
+        with log.open("a") as file:
+            arguments = *command, "--webui-port", "0", *arguments
+            started.append(psutil.Popen(arguments, env=environment, cwd=tmp_path, stdout=file, stderr=file))
+
+    try:
+        (home / "conf").mkdir(exist_ok=True)
+        (home / "conf" / "spark-defaults.conf").write_text("spark.master.rest.enabled false\n")
+        start("master.Master", "--port", str(port))
+        wait_for(log, "ALIVE")
+        for name in "ab":
+            start("worker.Worker", "--cores", "1", "--memory", "1g", "--work-dir", tmp_path / name, url)
+        wait_for(log, "Successfully registered", 2)
+        yield url, started[1:], private
+    finally:
+        for process in started:
+            kill_tree(process)
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_lists_of_local_mode(blade, cluster, tmp_path):
+    (url, workers, private), data, archive = cluster, tmp_path / "data", tmp_path / "environment.tar.gz"
+    subprocess.run([ROOT / "scripts" / "pack_environment.sh", archive], check=True)
+    options = "--set", "blade.steps=50", "--set", "ranker.queries=2000"
+    blade(
+        "run",
+        "--edges",
+        write_edges(data / "e.parquet", planted_pairs(3000).tolist()),
+        "--out",
+        tmp_path / "local",
+        *options,
+    )
+
+    home = Path(pyspark.__file__).parent
+    settings = {
+        "spark.hadoop.fs.viewfs.mounttable.shop.link./data": data.as_uri(),
+        "spark.pyspark.driver.python": sys.executable,
+        "spark.pyspark.python": "./environment/bin/python",
+        "spark.local.dir": private,
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": 4,
+    }
+    submit = [home / "bin" / "spark-submit", "--master", url, "--archives", f"{archive}#environment"]
+    submit += [*(f"--conf={key}={value}" for key, value in settings.items()), ROOT / "jobs" / "submit.py"]
+    places = "--edges", "viewfs://shop/data/e.parquet", "--out", "viewfs://shop/data/out"
+    launch = {"cwd": private, "text": True, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    launch["env"] = os.environ | {"SPARK_HOME": str(home), "SPARK_LOCAL_IP": "127.0.0.1", "TMPDIR": str(private)}
+    checked = subprocess.run([*submit, "doctor", *places], **launch)
+    assert checked.returncode == 0, checked.stdout
+
+    said = []
+    with subprocess.Popen([*submit, "run", *places, *options], **launch) as driver:
+        for line in driver.stdout:
+            said.append(line)
+            if "recommend: started" in line:
+                time.sleep(3)
+                assert any("python" in member.name() for member in workers[0].children(recursive=True))
+                kill_tree(workers[0])
+                assert not list(data.glob("out/work/recommend-*/candidates/_SUCCESS"))
+    print(*said)
+    assert driver.returncode == 0
+    assert open_run(data / "out").recommendations().drop("run_id") == live_table(tmp_path / "local").drop("run_id")
+
+
+def test_the_airflow_dag(store, tmp_path):
+    airflow = os.environ.get("AIRFLOW")
+    if not airflow:
+        pytest.skip("set AIRFLOW to the `airflow` command of an environment of its own")
+    arguments = [option for option in shop_options(store) if not option.startswith("--as-of")]
+    environment = os.environ | {
+        "AIRFLOW_HOME": str(tmp_path / "airflow"),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "conf"),
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+        "AIRFLOW_VAR_BLADE_COMMAND": shlex.join(BLADE),
+        "AIRFLOW_VAR_BLADE_ARGUMENTS": shlex.join([*arguments, f"--out={tmp_path / 'out'}"]),
+    }
+    for command in (["db", "migrate"], ["dags", "test", "blade_nightly", "2025-06-30T03:00:00+00:00"]):
+        subprocess.run([airflow, *command], env=environment, check=True)
+    assert manifest(tmp_path / "out")["as_of"] == "2025-06-30"
+    assert live_lists(tmp_path / "out") == live_lists(store / "out")
