@@ -160,10 +160,17 @@ def _fill(
 
 @kernel
 def _place(rows: np.ndarray, places: np.ndarray, final: np.ndarray) -> None:
-    """Each pin, which `rows` lead with, takes its place or the next free one. The other rows flow around them."""
-    for row in range(len(rows)):
-        place = min(places[row], len(rows) - 1) if row < len(places) else 0
-        while final[place, ITEM] >= 0:
-            place = (place + 1) % len(rows)
+    """Each pin, which `rows` lead with, takes its place or the nearest free one. The others flow around them."""
+    order = np.full(len(rows), -1)
+    wanted = np.minimum(places, len(rows) - 1)
+    for pin in range(len(wanted) - 1, -1, -1):
+        order[wanted[pin]] = pin
+    for pin, place in enumerate(wanted):
+        if order[place] != pin:
+            free = np.flatnonzero(order < 0)
+            order[free[min(np.searchsorted(free, place), len(free) - 1)]] = pin
+    following = len(wanted)
+    for place, pin in enumerate(order):
         for field in range(FIELDS):
-            final[place, field] = rows[row, field]
+            final[place, field] = rows[following if pin < 0 else pin, field]
+        following += pin < 0

@@ -1,24 +1,30 @@
 """`blade run` from start to end: the stages, the manifest, and the release."""
 
+import re
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
 from blade_jobs.errors import InputError
 from blade_jobs.inputs.files import refuse_overlap
 from blade_jobs.inputs.rows import Given, clean_rows
+from blade_jobs.inputs.table import plain_name
 from blade_jobs.models.base import check_runnable
 from blade_jobs.progress import Progress
 from blade_jobs.publishing.assortment import Assortment
 from blade_jobs.publishing.gates import enforce, input_refusals
-from blade_jobs.publishing.merchandise import MerchandisePaths
+from blade_jobs.publishing.merchandise import Merchandise, MerchandisePaths
 from blade_jobs.publishing.release import Released, release
 from blade_jobs.settings import Settings
 from blade_jobs.stages.export import export
 from blade_jobs.stages.job import Job
 from blade_jobs.stages.plan import PUBLISH, STAGES
 from blade_jobs.stages.runner import Runner
+from blade_jobs.stages.warm import recipe_of, warm_start
 from blade_jobs.storage.location import Location
-from blade_jobs.storage.runs import Runs
+from blade_jobs.storage.runs import Run, Runs
+
+RECENT_DAYS = 7
 
 
 class Span(NamedTuple):
@@ -43,36 +49,50 @@ def run(
     span.check()
     check_runnable(settings)
     refuse_overlap(Location.parse(given.path), runs.root)
-    source, day = given.open(settings), settings.as_of or settings.input.today()
-    merchandise = paths.load(settings, day)  # so that a wrong rule is refused now, and not after an hour
+    source = given.open(settings)
+    merchandise = paths.load(settings, _rules_day(settings, None))  # a wrong rule is refused now, not after an hour
     runs.prepare()
-    with runs.building():
-        runner = Runner(settings, runs.work, progress, span.first)
+    with runs.building(), Runner(settings, runs.work, progress, span.first).tidying(span.last == PUBLISH) as runner:
         job = runner.job
-        runner.checkpoints.clear_unfinished()
-        try:
-            runner.ingest(
-                lambda scratch: clean_rows(source.read(scratch), settings),
-                source.name,
-                source.fingerprint,
-                given.orders,
-            )
-            ids = job.by_node("item_id")
-            Assortment.of(ids, job.notes["ingest"]["id_type"], merchandise)
-            enforce(input_refusals(_input_facts(job), ids, runs.live_if_any(), settings), force)
-            runner.run_until("recommend" if span.last == PUBLISH else span.last)
-        finally:
-            if span.last != PUBLISH:
-                runner.checkpoints.hold(runner.folders)
+        runner.ingest(
+            lambda scratch: clean_rows(source.read(scratch), settings), source.name, source.fingerprint, given.orders
+        )
+        _check_input(job, merchandise, runs.live_if_any(), force)
+        runner.run_until(span.last if span.last in ("ingest", "split") else "graph")
+        if "graph" in runner.finished:
+            job.warm = warm_start(job, _input_facts(job)["as_of"], runs.live_if_any())
+        runner.run_until(span.last)
         if span.last != PUBLISH:
             return None
         with runs.publishing():
             # Read again, since stock and rules may have changed, and been refreshed, while the model trained.
-            merchandise = paths.load(settings, settings.as_of or settings.input.today())
-            manifest = _manifest(runner)
-            released = release(runs, lambda folder: export(job, folder), manifest, merchandise, progress, force=force)
-        runner.checkpoints.keep_only(runner.folders)
-    return released
+            merchandise = paths.load(settings, _rules_day(settings, runs.live_if_any()))
+            warnings = _unused_times(job, source.columns)
+            return release(runs, partial(export, job), _manifest(runner), merchandise, progress, force, warnings)
+
+
+def _rules_day(settings: Settings, live: Run | None) -> date:
+    """A rerun of a recent night must not undo the rules that have started since."""
+    day = settings.as_of or settings.input.today()
+    if live and live.as_of <= day.isoformat() and 0 < (live.rules_day - day).days <= RECENT_DAYS:
+        return live.rules_day
+    return day
+
+
+def _check_input(job: Job, merchandise: Merchandise, live: Run | None, force: bool) -> None:
+    """All that can refuse a run once its input is read, so that it does so before the training."""
+    ids = job.by_node("item_id")
+    Assortment.of(ids, job.notes["ingest"]["id_type"], merchandise)
+    enforce(input_refusals(_input_facts(job), ids, live, job.settings), force)
+
+
+def _unused_times(job: Job, columns: list[str]) -> list[str]:
+    unused = job.settings.as_of and job.settings.input.columns.time and not job.notes["ingest"]["dated"]
+    names = [name for name in columns if unused and re.search(r"time|date|^ts$|_at$", plain_name(name))]
+    return [
+        f"--as-of dropped no row, since no time was read; to read it, add --set input.columns.time={name}"
+        for name in names[:1]
+    ]
 
 
 def _input_facts(job: Job) -> dict[str, Any]:
@@ -97,9 +117,11 @@ def _manifest(runner: Runner) -> dict[str, Any]:
         "edges": split["edges"],
         "sampled_neighbors": notes["sample"]["rows"],
     }
+    trained = {"key": runner.key, "as_of": facts["as_of"], "recipe": recipe_of(runner.job)}
     return facts | {
         "made_by": "run",
         "model_key": runner.key,
+        "networks": runner.job.warm.origin if runner.job.warm else trained,
         "settings": runner.job.settings.model_dump(mode="json"),
         "alpha": notes["graph"]["alpha"],
         "recency": {key: split[key] for key in ("window_days", "half_life_days")},

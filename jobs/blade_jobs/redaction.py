@@ -2,14 +2,12 @@
 
 import re
 
-SECRETS = (
-    re.compile(r"(?<=://)[^/\s:@]*:[^\s@]*(?=@)"),
-    re.compile(
-        r"(?i)(?:secret|passw(?:or)?d|token|credential|signature|\bsig|[._-]key)[\w.-]*\s*[=:]\s*(?P<value>\S+)"
-    ),
+IN_URI = re.compile(r"(?<=://)[^/\s:@]*:[^\s@]*(?=@)")
+NAMED = re.compile(
+    r"""(?i)((?:secret|passw(?:or)?d|token|credential|signature|\bsig\b|(?:[._-]|access|account|api)key)"""
+    r"""[\w.-]*["']?(?:\s*=|:)\s*|\bBearer\s+)\S+"""
 )
 
 
 def redact(text: str) -> str:
-    text = SECRETS[0].sub("***", text)
-    return SECRETS[1].sub(lambda found: found[0].removesuffix(found["value"]) + "***", text)
+    return NAMED.sub(r"\1***", IN_URI.sub("***", text))

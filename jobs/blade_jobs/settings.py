@@ -18,7 +18,6 @@ from blade_core.config import Config
 from blade_core.models.config import BladeConfig, GaussianConfig, PaperConfig
 from blade_core.ranking.config import RankerConfig, RecencyConfig
 from blade_jobs.errors import InputError
-from blade_jobs.redaction import redact
 from walk_gen.config import DiffusionConfig, Node2VecConfig, RestartConfig, Word2VecConfig
 
 
@@ -60,7 +59,7 @@ class InputSettings(Config):
     date_order: Literal["day_first", "month_first"] | None = None
     """How to read a date such as 01/02/2011. Unset: as the file's other dates show."""
     encoding: str = "utf-8"
-    """The encoding of text files."""
+    """The encoding of all text inputs."""
     header: bool | None = None
     """Whether text edges have a header. Unset: they have one, unless they start with two integers."""
 
@@ -122,8 +121,8 @@ class GateSettings(Config):
 
 
 class PublishSettings(Config):
-    keep_runs: int = Field(14, ge=2, le=100_000)
-    """The newest runs to keep. The live run, the one that it replaced and the one to roll back to also stay."""
+    keep_runs: int = Field(7, ge=2, le=100_000)
+    """Keep this many of the newest runs, and a run of this many of the newest models."""
     view: str | None = Field(None, pattern=r"^\w+(\.\w+){0,2}$")
     """A view to keep on the live table in Spark's catalogue, such as `shop.recommendations`."""
 
@@ -163,6 +162,8 @@ class Settings(Config):
     """Where PyTorch runs. `auto` takes CUDA when there is one."""
     folds: int = Field(8, ge=3, le=100)
     """Edges are dealt into this many folds. A model learns by predicting one fold from the others."""
+    warm_start_days: int = Field(0, ge=0, le=365)
+    """Use the live run's networks, and train none, while they are younger than this many days."""
     memory_gb: float | None = Field(None, gt=0)
     """The driver's memory, against which a graph is refused as too large. Unset: the machine's or container's."""
     input: InputSettings = InputSettings()
@@ -231,7 +232,7 @@ def load_settings(
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals:
-            raise InputError(f"--set takes key=value, not '{redact(assignment)}'.")
+            raise InputError(f"--set takes key=value, not '{assignment}'.")
         values[key.strip()] = value.strip()
     values |= {key: value for key, value in (flags or {}).items() if value is not None}
 
@@ -266,7 +267,7 @@ def _read_file(file: Path) -> dict[str, Any]:
     try:
         root = yaml.compose(file.read_bytes(), yaml.BaseLoader)
     except (OSError, yaml.YAMLError) as error:
-        raise InputError(f"cannot read the settings in {file}: {redact(str(error))}") from None
+        raise InputError(f"cannot read the settings in {file}: {error}") from None
     values: dict[str, Any] = {}
 
     def collect(node: yaml.Node, key: str) -> None:

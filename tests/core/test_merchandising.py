@@ -36,6 +36,8 @@ def arranged(rules=(), unavailable=(), family=(), known=(), k=4):
         ({"rules": [(PIN, ALL, 3, 1), (PIN, 0, 9, 1)]}, [9, 3, 1, 2]),
         ({"rules": [(PIN, 0, 9, 1), (BLOCK, FIRST, THIRD, 0)]}, [1, 2, 3, 4]),
         ({"rules": [(PIN, 0, 9, 1)], "unavailable": [9]}, [1, 2, 3, 4]),
+        ({"rules": [(PIN, 0, 9, 4), (PIN, 0, 8, 4)]}, [1, 2, 8, 9]),
+        ({"rules": [(PIN, 0, 9, 1), (PIN, 0, 8, 1), (PIN, 0, 7, 2)]}, [9, 7, 8, 1]),
         ({"rules": [(BLOCK, 1, 2, 0), (BLOCK, 0, 3, 0)]}, [1, 2, 4, 5]),
         ({"rules": [(BOOST, ALL, 6, 3)]}, [1, 6, 2, 3]),
         ({"rules": [(BURY, ALL, 1, 3)]}, [2, 3, 1, 4]),

@@ -36,6 +36,8 @@ def collected(path, *assignments):
         ("e.txt.gz", "# Directed graph\r\n# FromNodeId\tToNodeId\r\n007\t8\r\n8\t9\r\n"),
         ("out.e", "% asym unweighted\n% 2 3 3\n007 8 \n8   9\n"),
         ("e.txt", "# src dst\n007 8\n# more\n8 9\n"),
+        ("e.txt", "# src\tdst\n007 8\n# part\ttwo\n8\t9\n"),
+        ("e.csv", "007,8\n# part, two\n8,9\n"),
         ("e.csv", "007,8\n8,9\n"),
     ],
 )
@@ -56,6 +58,7 @@ def test_columns_with_no_header_go_by_position(tmp_path):
         ("src,dst\n", "is empty"),
         ("src,dst\na,b\nc,d,e\n", "row 3 has 3 field"),
         ('src,dst\na,"b\nc,d\n', "quote"),
+        ("src,dst\n#1,b,c\n", "row 2 has 3 field"),
         ("1 2\n3\n4 5\n", "has 1 field"),
         ("% bip unweighted\n1 1\n", "bipartite"),
         ("src,dst\ncafé,b\n".encode("cp1252"), "input.encoding"),
@@ -74,7 +77,9 @@ def test_a_named_encoding_and_a_cut_archive(tmp_path):
         collected(str(tmp_path / "e.csv.gz"))
 
 
-@pytest.mark.parametrize("text", ["31/01/2011", "1/31/11", "31.1.2011", "2011/01/31", "31-Jan-11", "January 31, 2011"])
+@pytest.mark.parametrize(
+    "text", ["31/01/2011", "1/31/11", "31.1.2011", "2011/01/31", "31-Jan-11", "January 31, 2011", "Mon 31/01/2011"]
+)
 def test_day_spellings(text):
     assert read_days([text, "January 2011", "soon", "40574"], None, "t") == {text: date(2011, 1, 31)}
 
@@ -84,12 +89,15 @@ def test_the_order_of_day_and_month_is_never_guessed():
     assert read_days(["01/02/2011", "13/02/2011"], "month_first", "t") == {"01/02/2011": date(2011, 1, 2)}
     with pytest.raises(InputError, match=r"input\.date_order=day_first"):
         read_days(["01/02/2011"], None, "t")
+    assert read_days(["Tue 01/02/2011"], "day_first", "t") == {"Tue 01/02/2011": date(2011, 2, 1)}
+    with pytest.raises(InputError, match="either end"):
+        read_days(["25-06-30"], None, "t")
     with pytest.raises(InputError, match="mixes"):
         read_days(["01/13/2011", "13/01/2011"], None, "t")
 
 
 def test_times_and_numbers_as_a_spreadsheet_writes_them(read, tmp_path):
-    times = ["31.01.2011 23:59", "Jan 31, 2011 12:30 AM", "31/1/2011 11:30:00 PM -0100", "2011-01-31T8:05"]
+    times = ["31.01.2011 23:59", "Jan 31, 2011 12:30 AM", "31/1/2011 11:30:00 PM -0100", "2011-01-31T20:05Z"]
     text = "src;dst;weight;time\n" + "".join(f"a;{n};2,5;{time}\n" for n, time in enumerate(times))
     rows, notes = read(saved(tmp_path, text), "as_of=2011-02-01")
     assert rows == [("a", dst, 2.5) for dst in "013"]
@@ -106,6 +114,8 @@ def test_a_catalogue_in_any_spelling(tmp_path):
     pq.write_table(pa.table({"item_id": [1, 2], "parent_id": [1e10, float("nan")]}), tmp_path / "c.parquet")
     catalog = Catalog.read(str(tmp_path / "c.parquet"), load_settings())
     assert (catalog.integer_ids, catalog.rows["parent_id"].to_pylist()) == (True, ["10000000000", None])
+    text = "item_id,parent_id\n1,0\n2,N/A\n3,1.0\n"
+    assert Catalog.read(saved(tmp_path, text), load_settings()).rows["parent_id"].to_pylist() == [None, None, "1"]
     for rows, message in {"1,maybe": "availability 'maybe'", "1,yes\n1,no": "twice"}.items():
         with pytest.raises(InputError, match=message):
             Catalog.read(saved(tmp_path, f"item_id,available\n{rows}\n"), load_settings())

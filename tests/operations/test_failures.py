@@ -95,7 +95,9 @@ def test_a_truncated_stage_file_is_made_again(blade, store, orders, pattern):
     assert "is not finished" in blade("run", *options, "--from", "publish", status=2).stderr
     blade("run", *options)
     assert pointed_at(store / "out") == before
-    assert set(STAGES) - set(manifest(store / "out")["skipped_stages"]) == {pattern.split("-")[0]}
+    assert set(STAGES) - set(manifest(store / "out")["skipped_stages"]) == (
+        {"rank", "check", "recommend"} if "rank" in pattern else {pattern.split("-")[0]}
+    )
 
 
 def test_half_the_usual_input_is_refused_unless_forced(blade, store):

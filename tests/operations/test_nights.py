@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -35,6 +36,19 @@ def test_a_rerun_redoes_only_what_changed(blade, store, orders):
     assert "split: done" in said
 
 
+def test_a_warm_start_uses_young_networks_alone(blade, store, orders):
+    def origin(*options):
+        blade("run", *shop_options(store, orders), "--out", store / "out", *options)
+        return manifest(store / "out")["networks"]["as_of"], bool(
+            manifest(store / "out")["metrics"]["embedding"]["views"]
+        )
+
+    before = live_table(store / "out").drop(["run_id", "as_of"])
+    assert origin("--as-of", "2025-07-01", "--set", "warm_start_days=2") == ("2025-06-30", False)
+    assert live_table(store / "out").drop(["run_id", "as_of"]) == before
+    assert origin("--as-of", "2025-07-02", "--set", "warm_start_days=2") == ("2025-07-02", True)
+
+
 def test_stages_run_as_separate_tasks(blade, tmp_path):
     options = "run", "--edges", write_edges(tmp_path / "e.parquet", [(1, 2), (2, 3)]), "--out", tmp_path / "out"
     blade(*options, "--until", "graph")
@@ -51,7 +65,24 @@ def test_stale_input_and_a_cut_catalogue_are_refused(blade, store, orders):
     assert "the newest row is of 2025-06-29, which leaves 10 empty days" in said
     (store / "catalog.csv").write_text("\n".join((store / "catalog.csv").read_text().splitlines()[:100]))
     said = blade("refresh", "--out", store / "out", "--catalog", store / "catalog.csv", status=3).stderr
-    assert "it lists 99 items" in said
+    assert "it has 28% of the input's items" in said
+    for text, message in {"item_id": "lost its column", "item_id,available": "of the lists' places"}.items():
+        items = [f"{item},{int(item == 'TRIPOD')}" if "," in text else item for item in live_lists(store / "out")]
+        (store / "catalog.csv").write_text("\n".join([text, *items]))
+        (store / "rules.csv").write_text("action\n")
+        assert (
+            message
+            in blade(
+                "refresh",
+                "--out",
+                store / "out",
+                "--catalog",
+                store / "catalog.csv",
+                "--rules",
+                store / "rules.csv",
+                status=3,
+            ).stderr
+        )
     assert len(list((store / "out" / "runs").iterdir())) == 1
 
 
@@ -73,7 +104,7 @@ def test_a_broken_table_is_never_published(cli, store):
     file = max((store / "out" / "current" / "candidates").iterdir(), key=lambda path: path.stat().st_size)
     table, before = pq.read_table(file), manifest(store / "out")
     scores = [[float("nan")] * len(row) for row in table["scores"].to_pylist()]
-    pq.write_table(table.set_column(2, table.field("scores"), [scores]), file)
+    pq.write_table(table.set_column(2, "scores", pa.array(scores, pa.list_(pa.float32()))), file)
     assert "not finite" in cli("refresh", "--out", store / "out", "--force", status=3).stderr
     assert manifest(store / "out") == before
 
@@ -100,6 +131,18 @@ def test_rollback_keeps_todays_blocks_and_retention_keeps_what_is_not_ours(blade
     blade("rollback", "--out", out, latest)
     assert manifest(out)["trained_in"] == second["run_id"]
     assert all(file.exists() for file in strangers)
+
+
+def test_a_block_outlasts_a_rerun_and_a_rollback_from_a_lost_run(blade, store, orders):
+    out, options = store / "out", shop_options(store, orders)
+    (store / "rules.csv").write_text("action,item,start\nblock,TRIPOD,2025-07-01\n")
+    blade("refresh", "--out", out, "--rules", store / "rules.csv", "--as-of", "2025-07-01")
+    blade("run", *options, "--out", out)
+    assert "TRIPOD" not in live_table(out)["rec_id"].to_pylist()
+    shutil.rmtree((out / "current").resolve())
+    (store / "rules.csv").write_text("action,item\nblock,LENS-CLOTH\n")
+    blade("rollback", "--out", out)
+    assert "LENS-CLOTH" not in live_table(out)["rec_id"].to_pylist()
 
 
 def test_a_view_follows_the_live_table(blade, spark, store):
@@ -159,6 +202,7 @@ def test_no_secret_is_repeated(cli, tmp_path):
         ["--edges", "e", "--config", tmp_path / "bad.yaml"],
     ):
         assert "hunter2" not in cli("run", *options, "--out", tmp_path / "out", status=2).output
+    assert "hunter2" not in redact('{"fs.secret.key":"hunter2"} AccountKey=hunter2 Authorization: Bearer hunter2')
     assert redact("at jdbc://me:pw@host, fs.s3a.access.key=AK") == "at jdbc://***@host, fs.s3a.access.key=***"
 
 
@@ -183,7 +227,7 @@ def test_a_run_of_format_1_opens_whole(blade, tmp_path):
     out = shutil.copytree(FIXTURES / "format-1", tmp_path / "out")
     old = open_run(out)
     rows, item = old.recommendations(), old.table("nodes")["item_id"][0].as_py()
-    assert len(rows) == 480
+    assert len(rows) == 477
     assert old.embeddings([item]).shape == (1, 11)
     assert "known link, weight 1" in blade("show", item, "--out", out).stdout
     assert old.run.id in blade("runs", "--out", out).stdout

@@ -116,7 +116,7 @@ def doctor(given: Given | None, runs: Runs | None, paths: MerchandisePaths, sett
             try:
                 print(f"ok    {name}: {check()}", flush=True)
             except Exception as error:
-                said = str(error) if isinstance(error, BladeError) else redact(root_cause(error))
+                said = redact(str(error) if isinstance(error, BladeError) else root_cause(error))
                 print(f"FAIL  {name}: " + said.replace("\n", "\n      "), flush=True)
                 statuses.append(error.status if isinstance(error, BladeError) else 1)
     finally:

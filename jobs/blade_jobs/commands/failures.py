@@ -28,7 +28,7 @@ def guarded() -> Iterator[Progress]:
         raise
     except Exception as error:
         details = _keep_log(traceback.format_exc())
-        _fail(progress, f"{redact(root_cause(error))}{details}", 1)
+        _fail(progress, f"{root_cause(error)}{details}", 1)
     finally:
         signal.signal(signal.SIGTERM, previous)
         if log_file.cache_info().currsize:
@@ -57,5 +57,5 @@ def root_cause(error: Exception) -> str:
 
 
 def _fail(progress: Progress, message: str, status: int) -> None:
-    progress.say("error: " + message.replace("\n", "\n       "))
+    progress.say("error: " + redact(message).replace("\n", "\n       "))
     sys.exit(status)

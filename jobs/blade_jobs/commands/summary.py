@@ -40,6 +40,8 @@ def _model(manifest: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "lists", f"{counts['recommendations']:,} rows, ordered by {manifest['lists']['ordered_by']}, {search}"
     if reason := manifest["lists"]["reason"]:
         yield "", f"({reason})"
+    if manifest["networks"]["key"] != manifest["model_key"]:
+        yield "warm", f"with the networks that were trained as of {manifest['networks']['as_of']}"
     if quality:
         found = ", ".join(f"{name} {its['found']:.1%}" for name, its in quality["methods"].items())
         yield "quality", f"held-out links in the top {quality['k']}: {found}"

@@ -7,14 +7,14 @@ import pyarrow.compute as pc
 
 from blade_jobs.errors import InputError
 from blade_jobs.inputs.source import open_source
-from blade_jobs.inputs.table import Wanted
+from blade_jobs.inputs.table import MISSING, Wanted
 from blade_jobs.settings import Settings
 
 SECTION = "catalog.columns"
 OPTIONAL = ("title", "category", "parent_id", "available")
+ALIASES = {"available": "availability"}
 YES = ("yes", "y", "true", "t", "in stock", "in_stock", "instock", "available")
 NO = ("no", "n", "false", "f", "out of stock", "out_of_stock", "outofstock", "unavailable")
-NO_VALUE = ("", "NULL", "null", "NaN", "nan", "\\N", "#N/A")
 
 
 @dataclass(frozen=True)
@@ -22,29 +22,38 @@ class Catalog:
     path: str
     rows: pa.Table  # item_id, title, category and parent_id as text or null, and `available`, in the ids' order
     integer_ids: bool
+    columns: list[str]  # the optional ones that it has
 
     @staticmethod
     def read(given: str, settings: Settings) -> "Catalog":
         names = settings.catalog.columns
         wanted = [Wanted("item_id", names.item_id, "id", section=SECTION)]
         for role in OPTIONAL:
-            wanted += Wanted.optional(role, getattr(names, role), "text", section=SECTION)
+            wanted += Wanted.optional(role, getattr(names, role), "text", section=SECTION, alias=ALIASES.get(role))
         source = open_source(given, wanted, settings.input)
         table, id_type = source.collect()
         table = table.filter(pc.not_equal(pc.utf8_trim_whitespace(table["item_id"]), ""))
         if not len(table):
             raise InputError(f"{source.name} is empty: it lists no item.")
         columns = {"item_id": table["item_id"]} | {role: _text(table, role) for role in OPTIONAL}
+        # pandas saves whole numbers with gaps as 7.0, and some shops write 0 for no parent.
+        parents = pc.replace_substring_regex(columns["parent_id"], r"^(\d+)\.0$", r"\1")
+        no_parent = pa.array(
+            [none for none in ("0", "-1", "-") if pc.index(table["item_id"], none).as_py() < 0], "string"
+        )
+        columns["parent_id"] = pc.if_else(pc.is_in(parents, no_parent), None, parents)
         there = "available" in table.column_names
         columns["available"] = _available(columns, source.name) if there else pa.repeat(True, len(table))
-        return Catalog(source.name, _distinct(pa.table(columns), source.name), id_type != "string")
+        return Catalog(
+            source.name, _distinct(pa.table(columns), source.name), id_type != "string", table.column_names[1:]
+        )
 
 
 def _text(table: pa.Table, role: str) -> pa.ChunkedArray:
     if role not in table.column_names:
         return pa.chunked_array([pa.nulls(len(table), pa.string())])
     text = pc.utf8_trim_whitespace(table[role])
-    return pc.if_else(pc.is_in(text, pa.array(NO_VALUE)), None, text)
+    return pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(MISSING)), None, text)
 
 
 def _available(columns: dict[str, pa.ChunkedArray], name: str) -> pa.ChunkedArray:

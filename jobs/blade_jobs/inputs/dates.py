@@ -12,7 +12,8 @@ from blade_jobs.errors import InputError
 DateOrder = Literal["day_first", "month_first"]
 
 CLOCK = r"(?:[\s,]+|T)(\d{1,2}:\d\d.*)$"  # reads alike in Python and in Java
-YEAR_LAST = re.compile(r"(\d\d?)\s*[-/. ]\s*(\d\d?)\s*[-/. ]\s*(?:\d\d|\d{4})\.?")
+YEAR_LAST = re.compile(r"(?<![\d/.-])(\d\d?)\s*[-/. ]\s*(\d\d?)\s*[-/. ]\s*(?:\d{4}|\d\d)(?!\d)")
+YEAR_AT_EITHER_END = re.compile(r"([012]\d|3[01])-\d\d-([012]\d|3[01])")
 
 
 def read_days(texts: Iterable[str], order: DateOrder | None, table: str) -> dict[str, date]:
@@ -21,7 +22,7 @@ def read_days(texts: Iterable[str], order: DateOrder | None, table: str) -> dict
     day_first = (order or _shown_order(texts, table)) == "day_first"
     days = {}
     for text in texts:
-        numeric = YEAR_LAST.fullmatch(text)
+        numeric = YEAR_LAST.search(text)
         try:
             # Two defaults show whether a part is missing.
             day, again = (
@@ -38,7 +39,12 @@ def read_days(texts: Iterable[str], order: DateOrder | None, table: str) -> dict
 
 def _shown_order(texts: list[str], table: str) -> DateOrder:
     """Whether the day or the month comes first, which a number above 12 settles."""
-    pairs = {text: (int(found[1]), int(found[2])) for text in texts if (found := YEAR_LAST.fullmatch(text))}
+    pairs = {text: (int(found[1]), int(found[2])) for text in texts if (found := YEAR_LAST.search(text))}
+    if unsure := next((text for text in texts if YEAR_AT_EITHER_END.fullmatch(text)), None):
+        raise InputError(
+            f"{table} has dates such as '{unsure}', whose year could be at either end.\n"
+            "Write the year in full, or if it comes last, add --set input.date_order=day_first or month_first"
+        )
     day_first = [text for text, (first, second) in pairs.items() if first > 12 >= second]
     month_first = [text for text, (first, second) in pairs.items() if second > 12 >= first]
     if day_first and month_first:

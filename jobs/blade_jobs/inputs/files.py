@@ -1,6 +1,7 @@
 """Finding the files behind a path that a user gave."""
 
 import hashlib
+from contextlib import suppress
 from typing import Any
 
 from blade_jobs.errors import InputError
@@ -13,19 +14,20 @@ def find_files(path: Location) -> list[FileInfo]:
     if not found:
         raise InputError(f"{path} does not exist.")
     # A wildcard reaches neither markers nor the unfinished output of a writer.
-    depth = next((at for at, step in enumerate(path.lineage()) if not step.exists()), len(path.lineage()))
+    depth = next(len(step.lineage()) for step in reversed(path.lineage()) if not step.steps or step.exists())
     found = [match for match in found if not any(step.hidden for step in match.lineage()[depth:])]
     try:
         listed = sorted((file for match in found for file in match.files()), reverse=True)
         files = sorted({file.location.resolved(): file for file in listed}.values())  # once, whatever links lead to it
-    except OSError as error:
+    except (FileNotFoundError, PermissionError) as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}.") from None
     if not files:
         raise InputError(f"{path} is empty: it holds no data files.")
     if files[0].location.hidden:
         raise InputError(f"Spark skips files whose names start with _ or a dot, as {path} does.\nRename it.")
     for folder in sorted({folder for file in files for folder in file.location.lineage()[:-1]}):
-        _refuse_table_format(folder)
+        with suppress(PermissionError):  # credentials often end above the input's own folder
+            _refuse_table_format(folder)
     return files
 
 

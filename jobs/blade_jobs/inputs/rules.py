@@ -109,7 +109,13 @@ def _text_rows(file: Location, encoding: str) -> tuple[list[str], dict[int, list
             raise InputError(f"{file} has no header.\nIts first row names the columns: {','.join(COLUMNS)}")
         reader = csv.reader(lines[header.lines :], delimiter=header.separator, strict=True)
         rows = dict(enumerate(reader, header.lines + 1))
-    return header.names, {line: row for line, row in rows.items() if row and not row[0].startswith("#")}
+    actions = Action.__members__
+    comments = {
+        line
+        for line, row in rows.items()
+        if row and row[0].startswith("#") and not any(cell.strip().upper() in actions for cell in row[1:])
+    }
+    return header.names, {line: row for line, row in rows.items() if line not in comments}
 
 
 def _check_header(name: str, names: list[str]) -> None:

@@ -45,5 +45,5 @@ def is_parquet(files: list[FileInfo]) -> bool:
     try:
         with file.open() as source:
             return source.read(4) == b"PAR1"
-    except OSError as error:
+    except (FileNotFoundError, PermissionError) as error:
         raise InputError(f"cannot read {file}: {error.strerror}.") from None

@@ -13,6 +13,8 @@ from blade_jobs.storage.location import Location
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
+MISSING = ("", "nan", "null", "na", "n/a", "#n/a", "none", "nat", "\\n")  # how exports spell an empty value
+
 
 def plain_name(name: str) -> str:
     """A column's name without its letter case, or the choice between spaces, dashes and underscores."""

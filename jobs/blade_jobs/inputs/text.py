@@ -32,6 +32,7 @@ class Header(NamedTuple):
     separator: str
     names: list[str]
     lines: int  # that come before the rows
+    written: bool = True  # False for an edge list, whose columns go by position
 
 
 @contextmanager
@@ -56,15 +57,15 @@ def split_line(line: str, separator: str) -> list[str]:
 
 def find_header(head: Sequence[str], wanted: Sequence[Wanted]) -> Header | None:
     """The first line, and its separator, that names the most wanted columns, if any does."""
-    best, most = None, (0, 0)
+    best, most, required = None, (0, 0), sum(column.required for column in wanted)
     for separator in SEPARATORS:
         for number, line in enumerate(head, 1):
             names = split_line(line, separator)
             named = [column for column in wanted if column.spellings(names)]
             score = sum(column.required for column in named), len(named)
             # A title or a comment may hold a column's name among its words.
-            prose = separator == " " and (line.startswith(COMMENTS) or len(named) < 2)
-            if score > most and not prose:
+            commented = line.startswith(COMMENTS) and (separator == " " or score[0] < required)
+            if score > most and not commented and (separator != " " or len(named) > 1):
                 best, most = Header(separator, names, number), score
     return best
 
@@ -73,6 +74,8 @@ def _first_row(head: Sequence[str]) -> Header:
     """The first line that is no comment or title, as if it were the header."""
     lines = [(number, line) for number, line in enumerate(head, 1) if line.strip() and not line.startswith(COMMENTS)]
     separator = next((mark for mark in SEPARATORS if len(split_line(lines[-1][1], mark)) > 1), ",")
+    if re.match(r"\s*\d+\s+\d+(\s|$)", lines[-1][1]) and not re.search(r"\d:\d|\t\t|\t\s*$", lines[-1][1]):
+        separator = " "  # such lists mix spaces and tabs
     width = len(split_line(lines[-1][1], separator))
     rows = (Header(separator, split_line(line, separator), number) for number, line in lines)
     return next(row for row in rows if len(row.names) >= width and any(row.names))
@@ -91,7 +94,7 @@ def _header_of(file: Location, head: Sequence[str], wanted: Sequence[Wanted], ha
     roles = ["src", "dst", "time"] if dated else ["src", "dst", "weight", "time"]
     given = {column.role: column.name for column in wanted}
     names = [given.get(role, f"({role})") for role in roles] + [f"({at})" for at in range(5, len(row.names) + 1)]
-    return Header(row.separator, names[: len(row.names)], row.lines - 1)
+    return Header(row.separator, names[: len(row.names)], row.lines - 1, written=False)
 
 
 class TextFile(NamedTuple):
@@ -121,7 +124,8 @@ class TextFile(NamedTuple):
         wrong: list[InputError] = []
 
         def judge(row: Any) -> str:
-            if row.text.startswith(COMMENTS) or not row.text.strip(" \t\r\x1a" + self.header.separator):
+            comment = row.text.startswith(("# ", "% ") if self.header.written else COMMENTS)  # an id may be #1001
+            if comment or not row.text.strip(" \t\r\x1a" + self.header.separator):
                 return "skip"
             wrong.append(self._refuse_row(f", row {row.number}", row.text, row.actual_columns))
             return "error"
@@ -129,7 +133,11 @@ class TextFile(NamedTuple):
         names = [str(at) for at in range(width)]
         options = (
             pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=BLOCK_BYTES, skip_rows=self.header.lines, column_names=names, encoding=self.encoding
+                use_threads=False,
+                block_size=BLOCK_BYTES,
+                skip_rows=self.header.lines,
+                column_names=names,
+                encoding=self.encoding,
             ),
             pyarrow.csv.ParseOptions(invalid_row_handler=judge, **parsing),
             pyarrow.csv.ConvertOptions(
@@ -144,10 +152,24 @@ class TextFile(NamedTuple):
             raise
 
     def _separated(self) -> Iterator[dict[int, pa.Array]]:
-        used = sorted(set(self.columns.values()))
-        parsing = {"delimiter": self.header.separator, "newlines_in_values": True}
-        for batch in self._read(len(self.header.names), used, **parsing):
-            yield dict(zip(used, batch.columns, strict=True))
+        width, mark = len(self.header.names), f"\\x{ord(self.header.separator):02x}"
+        used = sorted({*self.columns.values(), width - 1})
+        for batch in self._read(width, used, delimiter=self.header.separator, newlines_in_values=True):
+            fields = dict(zip(used, batch.columns, strict=True))
+            # A stray quote takes in the rows after it, up to the next quote or the end of the file.
+            row = rf"(([^\n{mark}]*{mark}){{{width - 1}}}[^\n{mark}]*\n)"
+            swallowed = rf"\n({row}{{3}}|{row}+$)"
+            for values in fields.values():
+                suspects = values.filter(pc.match_substring(values, "\n"))
+                if len(suspects := suspects.filter(pc.match_substring_regex(suspects, swallowed))):
+                    raise InputError(
+                        f"{self.location} has a quote that is not closed before {suspects[0].as_py()[:80]!r}.\n"
+                        "Close or remove it."
+                    )
+            if not self.header.written:
+                rows = pc.invert(pc.is_in(pc.utf8_slice_codeunits(fields[0], 0, 1), pa.array(COMMENTS)))
+                fields = {at: values.filter(rows) for at, values in fields.items()}
+            yield fields
 
     def _spaced(self) -> Iterator[dict[int, pa.Array]]:
         for batch in self._read(1, [0], delimiter="\x1f", quote_char=False):
@@ -166,6 +188,8 @@ def _inspect(file: Location, wanted: Sequence[Wanted], settings: InputSettings) 
         if not any(line.strip() and not line.startswith(COMMENTS) for line in head):
             return None
         header, partitions = _header_of(file, head, wanted, settings.header), partitions_of(file)
+    if head[0].startswith("ï»¿"):
+        raise InputError(f"{file} is UTF-8, but input.encoding is {settings.encoding}.\nSave all text inputs alike.")
     names = header.names + [key for key in partitions if key not in header.names]
     found = {column.role: name for column in wanted if (name := column.find(names, file))}
     columns = {role: names.index(name) for role, name in found.items() if name in header.names}

@@ -5,9 +5,8 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from blade_jobs.inputs.dates import CLOCK, DateOrder, read_days
-from blade_jobs.inputs.table import InputTable
+from blade_jobs.inputs.table import MISSING, InputTable
 
-MISSING = ("nan", "null", "na", "n/a", "#n/a", "none", "nat", "\\n")  # how exports spell an empty value
 MOST_DAY_SPELLINGS = 100_000
 DIGIT_FORMS = {10**4: "yyyyMMdd", 10**8: "yyyyMMddHHmm", 10**10: "yyyyMMddHHmmss"}  # by the year's place value
 UNIX_SECONDS = (315_532_800, 10**10)  # from 1980
@@ -77,7 +76,9 @@ def parse_time(rows: DataFrame, name: str) -> Column:
     if isinstance(kind, T.NumericType):
         return _from_number(F.col(name).cast("double"))
     if isinstance(kind, T.StringType):
-        iso = F.when(F.col(name).rlike(r"^\s*\d{4}-\d\d?-\d"), F.try_to_timestamp(F.col(name)))
+        # Spark reads a zone only after seconds.
+        text = F.regexp_replace(name, r"([T ]\d\d?:\d\d)\s*([+\-A-Z].*)$", "$1:00$2")
+        iso = F.when(F.col(name).rlike(r"^\s*\d{4}-\d\d?-\d"), F.try_to_timestamp(text))
         return F.coalesce(iso, _from_number(_to_double(F.col(name))))
     return F.col(name).cast("timestamp")
 

@@ -14,6 +14,8 @@ from blade_jobs.inputs.ids import match_ids, without_zeros
 from blade_jobs.inputs.rules import Rule, refuse_lines
 from blade_jobs.publishing.merchandise import Merchandise
 
+LARGE_FAMILY = 50
+
 
 @dataclass(frozen=True)
 class Assortment:
@@ -41,10 +43,14 @@ class Assortment:
             family[items], parents = _numbered(catalog.rows["parent_id"])
             _adopt_parents(family, match_ids(parents, ids, as_numbers=catalog.integer_ids or id_type != "string"))
             notes["catalog"] = _catalog_notes(catalog, barred, len(nodes))
+            notes["warnings"] += _catalog_warnings(notes["catalog"], family, len(nodes))
         table = np.zeros((0, 5))
         if rules:
-            today = [rule for rule in rules.rows if rule.applies_on(merchandise.day)]
-            table, notes["warnings"] = _rule_table(rules.path, today, ids, categories)
+            # Those that are yet to start are checked too, so that none can stop a later night's run.
+            lasting = [rule for rule in rules.rows if rule._replace(start="").applies_on(merchandise.day)]
+            table, warnings = _rule_table(rules.path, lasting, ids, categories)
+            table = table[np.isin(table[:, 4], [rule.line for rule in lasting if rule.applies_on(merchandise.day)])]
+            notes["warnings"] += warnings
             notes["rules"] = {"path": rules.path, "count": len(rules.rows), "applied": len(table)}
         return Assortment(ids, barred, family, category, table, listed_as, notes)
 
@@ -52,7 +58,10 @@ class Assortment:
 def _joined(nodes: pa.Array, integer_nodes: bool, catalog: Catalog) -> tuple[pa.Array, np.ndarray]:
     """All ids, and the position among them of each row of the catalogue."""
     listed = catalog.rows["item_id"].combine_chunks()
-    items = match_ids(listed, nodes, as_numbers=integer_nodes != catalog.integer_ids)
+    items = match_ids(listed, nodes, as_numbers=True)
+    if not integer_nodes and np.bincount(items[items >= 0], minlength=1).max() > 1:
+        exact = match_ids(listed, nodes, as_numbers=False)  # a catalogue that tells 7 from 007 means both
+        items = np.where(np.isin(items, exact), exact, items)
     if not (items >= 0).any():
         raise InputError(
             f"no item of {catalog.path} is in the input: it has '{listed[0]}', and the input '{nodes[0]}'.\n"
@@ -97,11 +106,21 @@ def _catalog_notes(catalog: Catalog, barred: np.ndarray, nodes: int) -> dict[str
     return {
         "path": catalog.path,
         "integer_ids": catalog.integer_ids,
+        "columns": catalog.columns,
         "items": len(catalog.rows),
         "unavailable": int(np.sum(barred == Bar.UNAVAILABLE)),
         "without_orders": len(barred) - nodes,
         "missing_from_it": int(np.sum(barred == Bar.NOT_IN_CATALOG)),
     }
+
+
+def _catalog_warnings(notes: dict[str, Any], family: np.ndarray, nodes: int) -> list[str]:
+    warnings, largest = [], np.bincount(family[family >= 0], minlength=1).max()
+    if notes["missing_from_it"] > nodes / 2:
+        warnings.append(f"the catalogue lacks {notes['missing_from_it']:,} of the input's {nodes:,} items")
+    if largest > max(LARGE_FAMILY, notes["items"] / 4):
+        warnings.append(f"{largest:,} items share one parent_id, so none of them recommends another")
+    return warnings
 
 
 def _rule_table(name: str, rules: list[Rule], ids: pa.Array, categories: pa.Array) -> tuple[np.ndarray, list[str]]:

@@ -97,15 +97,39 @@ def quality_refusals(manifest: Manifest, live: Run | None) -> Refusals:
 
 
 def table_refusals(manifest: Manifest, live: Run | None, settings: Settings) -> Refusals:
-    """A catalogue that was cut short, or rules that leave nothing."""
-    refusals, catalog = {}, manifest["merchandising"]["catalog"]
-    if live := _to_replace(manifest, live):
-        before = live.manifest.get("merchandising", {}).get("catalog")
-        if catalog and before and catalog["items"] < settings.gates.volume * before["items"]:
-            refusals["catalogue"] = (
-                f"it lists {catalog['items']:,} items, {catalog['items'] / before['items']:.0%} of the live run's "
-                f"{before['items']:,}; {settings.gates.volume:.0%} are needed"
-            )
-        if not manifest["counts"]["recommendations"]:
-            refusals["empty table"] = "the catalogue and the rules leave no item that may be recommended"
+    """A catalogue that was cut short, no longer fits the input or lost a column, and lists that ran dry."""
+    if not (live := _to_replace(manifest, live)):
+        return {}
+    refusals, least, both = {}, settings.gates.coverage, (manifest, live.manifest)
+    catalog, before = (its.get("merchandising", {}).get("catalog") for its in both)
+    if catalog and before:
+        now, then = (1 - its["merchandising"]["catalog"]["missing_from_it"] / its["counts"]["nodes"] for its in both)
+        if now < least * then:
+            refusals["catalogue"] = f"it has {now:.0%} of the input's items, where the live run's had {then:.0%}"
+        elif "available" in set(before["columns"]) - set(catalog["columns"]) and settings.catalog.columns.available:
+            refusals["catalogue"] = "it has lost its column `available`, so sold-out items would be recommended"
+    now, then = map(_fullness, both)
+    if now < least * then:
+        refusals["short lists"] = f"{now:.0%} of the lists' places are filled, where the live run has {then:.0%}"
     return refusals
+
+
+def _fullness(manifest: Manifest) -> float:
+    items = manifest.get("coverage", {}).get("items", manifest["counts"]["nodes"])
+    return float(manifest["counts"]["recommendations"] / items / min(manifest["settings"]["k"], items - 1))
+
+
+def losses(manifest: Manifest, live: Run | None) -> list[str]:
+    """Warnings about what a merchandiser may well have meant."""
+    now, before = manifest["merchandising"], live.manifest.get("merchandising") if live else None
+    if not live or not before:
+        return []
+    warnings = []
+    if before["rules"] and before["rules"]["count"] and not (now["rules"] and now["rules"]["count"]):
+        warnings.append(f"there are no rules, where run {live.id} had {before['rules']['count']:,}")
+    if before["catalog"] and not now["catalog"]:
+        warnings.append(f"there is no catalogue, where run {live.id} had one")
+    available, earlier = (its["coverage"]["recommendable"] for its in (manifest, live.manifest))
+    if available < earlier / 2:
+        warnings.append(f"{available:,} items are available, where run {live.id} had {earlier:,}")
+    return warnings

@@ -26,10 +26,12 @@ class Merchandise:
         notes, catalog, rules = run.manifest.get("merchandising", {}), None, None
         if notes.get("catalog"):
             rows = read_table(run.folder / CATALOG_FILE).drop_columns("listed_as")
-            catalog = Catalog(notes["catalog"]["path"], rows, notes["catalog"]["integer_ids"])
+            catalog = Catalog(
+                notes["catalog"]["path"], rows, notes["catalog"]["integer_ids"], notes["catalog"]["columns"]
+            )
         if notes.get("rules"):
             rules = Rules(notes["rules"]["path"], [Rule(**rule) for rule in (run.folder / RULES_FILE).read_json()])
-        return Merchandise(catalog, rules, day or date.fromisoformat(notes.get("day", run.as_of)))
+        return Merchandise(catalog, rules, day or run.rules_day)
 
     def save(self, folder: Location, listed_as: pa.Array | None) -> None:
         """`listed_as` is the run's id for each row of the catalogue."""

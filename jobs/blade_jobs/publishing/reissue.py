@@ -41,21 +41,36 @@ def refresh(
 
 
 def rollback(runs: Runs, run_id: str | None, progress: Progress) -> Released:
-    """Go back to an earlier model, under the live run's catalogue and rules."""
-    runs.live()
+    """Go back to an earlier model, under the latest catalogue and rules. The live run may be damaged, or gone."""
+    if not runs.live_id():
+        runs.live()
     runs.prepare()
     with runs.publishing():
-        live = runs.live()
-        base = runs.named(run_id) if run_id else runs.before(live)
-        if not base:
+        stored = runs.stored()
+        latest = next((run for run in stored if run.id == runs.live_id()), stored[0] if stored else None)
+        base = (
+            runs.named(run_id)
+            if run_id
+            else latest and (runs.before(latest) if latest.id == runs.live_id() else latest)
+        )
+        if not base or not latest:
             raise InputError(f"{runs.root} holds no earlier model than the live one.\n`blade runs` lists the runs.")
-        now, then = (Settings.model_validate(run.manifest["settings"]) for run in (live, base))
-        settings = load_settings(flags={k: v for k, v in now.flat().items() if is_among(k, CHANGEABLE)}, base=then)
+        now, then = (Settings.model_validate(run.manifest["settings"]) for run in (latest, base))
+        carried = {
+            key: "null" if value is None else value for key, value in now.flat().items() if is_among(key, CHANGEABLE)
+        }
+        settings = load_settings(flags=carried, base=then)
         # A run whose rules were judged on a day of the user's choice hands that day on.
-        judged, finished = Merchandise.stored(live), date.fromisoformat(live.manifest["finished"][:10])
-        day = now.input.today() if abs((finished - judged.day).days) <= 1 else judged.day
-        merchandise = Merchandise(judged.catalog, judged.rules, max(day, judged.day))
-        return _reissue(runs, base, "rollback", settings, merchandise, progress)
+        judged, finished = latest.rules_day, date.fromisoformat(latest.manifest["finished"][:10])
+        day = max(judged, now.input.today()) if abs((finished - judged).days) <= 1 else judged
+        try:
+            merchandise, warnings = MerchandisePaths().over(latest, now, day)
+            return _reissue(runs, base, "rollback", settings, merchandise, progress, warnings=warnings)
+        except InputError as error:
+            warning = f"the catalogue and rules are those of run {latest.id}, since {str(error).splitlines()[0]}"
+            return _reissue(
+                runs, base, "rollback", settings, Merchandise.stored(latest, day), progress, warnings=[warning]
+            )
 
 
 def _reissue(

@@ -52,14 +52,15 @@ def release(
             manifest["merchandising"] = lister.assortment.notes
             manifest["coverage"] = lister.write()
             manifest["counts"]["recommendations"] = sum(manifest["coverage"]["rows_by_source"].values())
-            refusals |= gates.table_refusals(manifest, live, settings)
+            if manifest["made_by"] != "rollback":  # the way out of trouble must not be barred
+                refusals |= gates.table_refusals(manifest, live, settings)
             if trained:
                 refusals |= gates.input_refusals(manifest, run.item_ids(), live, settings)
                 manifest["previous_model"] = live and live.model_before(run.model_key)
             gates.enforce(refusals, force)
             if (gap := gates.shortfall(manifest)) and "quality" not in refusals:
                 cautions.append(gates.describe_shortfall(manifest, gap[0], gap[2]))
-            manifest["warnings"] = cautions + manifest["merchandising"].pop("warnings")
+            manifest["warnings"] = cautions + manifest["merchandising"].pop("warnings") + gates.losses(manifest, live)
             manifest["gates"] = {"force": force, "overridden": refusals}
             manifest["replaced"] = live and live.id
             manifest["changes"] = live and changes_since(live, lister)
@@ -75,5 +76,5 @@ def release(
     is_live = runs.commit(run, going_back=manifest["made_by"] == "rollback")
     if is_live and view:
         point_view(view, run)
-    remove_old_runs(runs, settings.publish.keep_runs)
+    remove_old_runs(runs, settings.publish.keep_runs if is_live else None)
     return Released(run, is_live)

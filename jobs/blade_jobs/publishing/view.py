@@ -3,7 +3,6 @@
 import re
 
 from blade_jobs.errors import BladeError, InputError
-from blade_jobs.redaction import redact
 from blade_jobs.storage.runs import Run
 
 COMMENT = "BLADE's live recommendations"
@@ -34,6 +33,6 @@ def point_view(name: str, run: Run) -> None:
         get_spark().sql(f'CREATE OR REPLACE VIEW {quoted} COMMENT "{COMMENT}" AS SELECT * FROM parquet.`{path}`')
     except PySparkException as error:
         raise BladeError(
-            f"run {run.id} is live, but the view {name} does not show it: {redact(str(error).splitlines()[0])}\n"
+            f"run {run.id} is live, but the view {name} does not show it: {str(error).splitlines()[0]}\n"
             "Mend that, and then run `blade refresh`."
         ) from None

@@ -6,6 +6,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from blade_core.merchandising.codes import Bar
 from blade_jobs.inputs.dropped import REASONS
 from blade_jobs.publishing.lists import Lister
 from blade_jobs.reporting.changes import sample_of
@@ -13,7 +14,7 @@ from blade_jobs.reporting.plots import curve_plot, degree_plot
 from blade_jobs.reporting.reasons import explain, titles_of
 from blade_jobs.storage.tables import read_table
 
-BEST_SELLERS = 150
+BEST_SELLERS = 250
 OTHERS = 150
 ROWS = 10
 METHODS = {
@@ -28,7 +29,8 @@ NETWORKS = {"ranker": "Ranker", "embedding": "Embeddings"}
 def _sample(lister: Lister) -> tuple[list[dict[str, Any]], dict[str, str]]:
     """Lists with their reasons, best sellers first, and the titles of the items that the page names."""
     ids, count, changes = lister.assortment.ids, len(lister.ids), lister.run.manifest["changes"] or {}
-    best = np.argsort(-lister.sales, kind="stable")[: count if count <= BEST_SELLERS + OTHERS else BEST_SELLERS]
+    sales = np.where(lister.shelf.barred == Bar.NOT_IN_CATALOG, -2, lister.sales)  # fees are no best sellers
+    best = np.argsort(-sales, kind="stable")[: count if count <= BEST_SELLERS + OTHERS else BEST_SELLERS]
     items = np.concatenate([best, np.setdiff1d(sample_of(count, OTHERS), best)])
     tables = (table.filter(np.array(table["rank"]) <= ROWS) for table in lister.rows(items)[:2])
     explained = explain(lister.run, *tables)

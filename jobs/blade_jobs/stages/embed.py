@@ -13,6 +13,7 @@ from blade_core.ranking.view import most_linked, node_profiles
 from blade_core.retrieval.cells import divide
 from blade_jobs.errors import BladeError
 from blade_jobs.models.base import Model, choose_device, trainer_for
+from blade_jobs.models.blade import restored
 from blade_jobs.settings import Settings
 from blade_jobs.stages.job import Job, Notes
 from blade_jobs.stages.split import EMBEDDING_FOLD, EMBEDDING_VIEW, cuts_of, edges_in, read_links
@@ -49,6 +50,8 @@ def dated_arrays(job: Job, cut: Cut) -> Iterator[Arrays]:
 
 def _train(job: Job, keys: np.ndarray) -> tuple[Model, bool]:
     """The model, and whether the graph suits low-rank features."""
+    if job.warm:
+        return restored(job, job.warm), job.warm.metrics["embedding"]["low_rank"]
     edges, folds = read_links(job)
     hidden, low_rank = edges.take(folds == EMBEDDING_FOLD), suits_low_rank(edges)
     del edges, folds
@@ -65,5 +68,5 @@ def embed(job: Job) -> Notes:
             save_arrays(job.work / cut.name, arrays)
         for arrays in dated_arrays(job, cut) if "history" in job.outputs and cut.fold is None else ():
             save_arrays(job.work / cut.name, arrays)
-    views = {Cut(**view["cut"]).name: view["queries"] for view in job.notes["split"]["views"]}
-    return {"device": choose_device(settings).type, "views": views} | model.notes
+    views = {cut.name: len(job.arrays(cut.labels)["queries"]) for cut in cuts_of(job)}
+    return {"device": choose_device(settings).type, "views": views, "low_rank": low_rank} | model.notes

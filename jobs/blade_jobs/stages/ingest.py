@@ -40,7 +40,7 @@ def ingest(job: Job, clean: CleanRows) -> Notes:
         job.write("ids", number_ids(clean.rows, F.array("src", "dst"), seed))
         size = count_rows(job.at("ids"))
         job.write("links", merge_links(clean.rows, job.lookup(job.read("ids"), size), job.settings.folds))
-        return notes | {"nodes": size}
+        return notes | {"nodes": size, "edges": count_rows(job.at("links"))}
     job.write("ids", number_ids(write_events(job, "events", clean.rows), F.col("items"), seed))
     history, _, counts = read_history(job, "events", job.by_node("item_id"))
     save_arrays(job.work / "history", prefixed("history", history._asdict()) | {"keys": job.keys()})

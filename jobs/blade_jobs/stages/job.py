@@ -1,7 +1,7 @@
 """What the stages of one run share."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pyspark.sql import DataFrame, SparkSession
@@ -26,6 +26,14 @@ SCHEMAS = {
 }
 
 
+class Warm(NamedTuple):
+    """Networks that an earlier run trained."""
+
+    weights: Arrays
+    metrics: Notes  # of that run
+    origin: Notes  # which training made them, and when
+
+
 @dataclass
 class Job:
     settings: Settings
@@ -33,6 +41,7 @@ class Job:
     notes: dict[str, Notes] = field(default_factory=dict)  # by finished stage
     outputs: dict[str, Location] = field(default_factory=dict)  # the finished stages' tables and array folders
     shipments: dict[str, Shipment] = field(default_factory=dict)
+    warm: Warm | None = None
 
     @property
     def spark(self) -> SparkSession:

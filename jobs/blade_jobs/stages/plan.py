@@ -30,6 +30,7 @@ STAGES = {
 }
 PUBLISH = "publish"
 READING = ("as_of", "input.")  # these decide only which rows are clean
+WARMING = ("warm_start_days",)  # this chooses the networks, which are then part of the key
 AFTERWARDS = ("memory_gb", "catalog.", "gates.", "publish.")  # these change no stage's files
 LIBRARIES = ("faiss-cpu", "gensim", "numba", "numpy", "pyspark", "scipy", "torch")
 

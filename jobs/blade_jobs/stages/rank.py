@@ -23,6 +23,12 @@ def pair_graph_in(arrays: Arrays) -> PairGraph:
 
 
 def rank(job: Job) -> Notes:
+    if job.warm:
+        save_arrays(
+            job.work / "networks",
+            {name: its for name, its in job.warm.weights.items() if name.startswith(("ranker.", "pairs."))},
+        )
+        return {name: job.warm.metrics[name] for name in ("ranker", "pairs")}
     return {"ranker": fit_ranker(job, "networks"), "pairs": _fit_pairs(job)}
 
 
@@ -30,7 +36,9 @@ def fit_ranker(job: Job, folder: str, without: FeatureGroup | None = None) -> No
     if not job.notes["examples"]["batches"]:
         return None
     examples, settings, dated = read_examples(job), job.settings, bool(job.notes["split"]["window_days"])
-    trained = train_ranker(examples, job.keys(), settings.ranker, settings.seed, choose_device(settings), without, dated)
+    trained = train_ranker(
+        examples, job.keys(), settings.ranker, settings.seed, choose_device(settings), without, dated
+    )
     if not trained:
         return None
     save_arrays(job.work / folder, prefixed("ranker", trained.ranker._asdict()))

@@ -2,11 +2,15 @@
 
 import importlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Self
 
 from blade_jobs.errors import InputError
 from blade_jobs.inputs.parquet_frames import reading
 from blade_jobs.inputs.rows import CleanRows
+from blade_jobs.memory import check_fit
 from blade_jobs.progress import Progress
 from blade_jobs.settings import Settings
 from blade_jobs.stages.ingest import ingest
@@ -14,6 +18,8 @@ from blade_jobs.stages.job import Job, Notes
 from blade_jobs.stages.plan import STAGES, stage_key
 from blade_jobs.storage.checkpoints import Checkpoints, Finished
 from blade_jobs.storage.location import Location
+
+TRAINING = ("embed", "rank")
 
 
 class Runner:
@@ -37,15 +43,32 @@ class Runner:
         key = stage_key("ingest", self.job.settings, [name, fingerprint], orders)
         self._run("ingest", key, stage, reusable=fingerprint is not None or "ingest" in self.required)
 
+    @contextmanager
+    def tidying(self, to_the_end: bool) -> Iterator[Self]:
+        """Afterwards only this run's files are left, unless it is one task of several or was wrongly called."""
+        self.checkpoints.clear_unfinished()
+        try:
+            yield self
+        except (InputError, KeyboardInterrupt):
+            to_the_end = False
+            raise
+        finally:
+            with suppress(OSError):
+                (self.checkpoints.keep_only if to_the_end else self.checkpoints.hold)(self.folders)
+
     def run_until(self, last: str) -> None:
-        read = self.job.notes["ingest"]
-        for name in STAGES:
+        read, settings = self.job.notes["ingest"], self.job.settings
+        for name in list(STAGES)[1:]:
             if last in self.finished:
                 return
-            if name not in self.finished:
-                key = stage_key(name, self.job.settings, read["content"], read["kind"] == "orders")
-                # Imported only when it runs: a task that needs no torch starts seconds sooner.
-                self._run(name, key, lambda job, name=name: _function(name)(job))  # type: ignore[misc]
+            if name in self.finished:
+                continue
+            check_fit(read["nodes"], self.job.notes.get("split", read).get("edges", 0), settings)
+            # Training repeats itself only on the same hardware, so what follows it belongs to that very attempt.
+            trained = [self.finished[stage].folder.name for stage in TRAINING if stage in self.finished]
+            trained += [self.job.warm.origin["key"]] if self.job.warm else []
+            key = stage_key(name, settings, [read["content"], *trained], read["kind"] == "orders")
+            self._run(name, key, partial(_call, name))
 
     @property
     def folders(self) -> list[Location]:
@@ -74,6 +97,6 @@ class Runner:
         self.job.outputs |= {output.name: output for output in stage.folder.children() if not output.hidden}
 
 
-def _function(name: str) -> Callable[[Job], Notes]:
-    function: Callable[[Job], Notes] = getattr(importlib.import_module(f"blade_jobs.stages.{name}"), name)
-    return function
+def _call(name: str, job: Job) -> Notes:
+    """A stage is imported only when it runs, so that a task that needs no torch starts seconds sooner."""
+    return dict(getattr(importlib.import_module(f"blade_jobs.stages.{name}"), name)(job))

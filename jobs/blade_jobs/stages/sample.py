@@ -34,8 +34,8 @@ def sample_neighbors(links: DataFrame, nodes: DataFrame, largest: int) -> DataFr
 
 
 def sample(job: Job) -> Notes:
-    if job.settings.model != "blade":
-        return {"rows": 0}  # the others draw their own neighbourhoods, or walks
+    if job.settings.model != "blade" or job.warm:
+        return {"rows": 0}  # the others draw their own neighbourhoods or walks, and a warm start trains nothing
     view = links_in(job, EMBEDDING_VIEW)
     write_nodes(job, "view_nodes", view)
     nodes = job.read("view_nodes").join(job.read("ids").select("node", "key"), "node", "inner")

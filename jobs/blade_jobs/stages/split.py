@@ -18,7 +18,6 @@ from blade_core.hashing import draw
 from blade_core.ranking.recency import HEAVIEST_LINE
 from blade_core.ranking.windows import hidden_days, window_length
 from blade_jobs.errors import InputError
-from blade_jobs.memory import check_fit
 from blade_jobs.settings import Settings
 from blade_jobs.spark.tasks import map_batches
 from blade_jobs.stages.job import SCHEMAS, Job, Notes
@@ -58,7 +57,8 @@ def edges_in(job: Job, cut: Cut) -> Edges:
 
 
 def cuts_of(job: Job) -> list[Cut]:
-    return [Cut(**view["cut"]) for view in job.notes["split"]["views"]]
+    """The views to learn from."""
+    return [] if job.warm else [Cut(**view["cut"]) for view in job.notes["split"]["views"]]
 
 
 def choose_queries(
@@ -146,7 +146,6 @@ def _from_history(job: Job) -> tuple[list[Labelled], Notes]:
 def split(job: Job) -> Notes:
     views, notes = _from_history(job) if "history" in job.outputs else (list(by_folds(job)), {})
     edges = count_rows(job.at("links"))
-    check_fit(job.size, edges, job.settings)
     for cut, queries, hidden in views:
         save_arrays(job.work / cut.labels, prefixed("hidden", hidden._asdict()) | {"queries": queries})
     described = [{"cut": cut._asdict(), "queries": len(queries)} for cut, queries, _ in views]

@@ -22,6 +22,7 @@ from blade_jobs.storage.lease import leased
 from blade_jobs.storage.location import FileInfo, Location
 
 ONE_PUT_STORES = {"s3", "s3a", "s3n", "gs", "oss", "cos", "cosn", "obs"}  # a file appears only when it is closed
+FAILURES = {"FileNotFound": FileNotFoundError, "AccessDenied": PermissionError, "AccessControl": PermissionError}
 
 _mirrored: dict[Path, FileInfo] = {}  # what each local copy is a copy of
 
@@ -71,7 +72,7 @@ class HadoopLocation(Location):
         try:
             yield _file_system(self.store)
         except (Py4JJavaError, PySparkException) as error:
-            kind = FileNotFoundError if "FileNotFoundException" in _cause(error) else OSError
+            kind = next((kind for name, kind in FAILURES.items() if name in _cause(error)), OSError)
             raise kind(None, _cause(error), str(self)) from None
 
     def exists(self) -> bool:

@@ -34,6 +34,8 @@ class Location(ABC):
         text = re.sub(r"^file:(//)?(?=/)", "", str(given))
         if not text:
             raise InputError("a path is empty.")
+        if text.startswith("jdbc:"):
+            raise InputError("a JDBC address is no path.\nRegister the table in Spark's catalogue, and give its name.")
         if uri := re.fullmatch(r"([A-Za-z][\w+.-]*://[^/]*)(.*)", text):
             if re.search(r"://[^/@]*:[^@]*@|\?.*=", text):
                 raise InputError(

@@ -25,7 +25,7 @@ def remove_run(folder: Location) -> None:
 
 
 def remove_old_runs(runs: Runs, keep: int | None) -> None:
-    """Remove unfinished runs, and all but the newest `keep` of the others. Hold `runs.publishing()`."""
+    """Remove unfinished runs, and all but the newest `keep` runs and models. Hold `runs.publishing()`."""
     live = runs.live_if_any()
     for folder in (runs.root / "runs").children():
         if RUN_ID.fullmatch(folder.name) and not (folder / "manifest.json").exists() and folder.name != runs.live_id():
@@ -36,6 +36,9 @@ def remove_old_runs(runs: Runs, keep: int | None) -> None:
     if keep and live:
         earlier = runs.before(live)
         needed = {live.id, live.manifest.get("replaced"), earlier and earlier.id}  # a reader may be in the replaced one
-        for run in runs.stored()[keep:]:
+        stored = runs.stored()
+        newest_of_model = {run.model_key: run.id for run in reversed(stored)}
+        needed |= {newest_of_model[key] for key in list(dict.fromkeys(run.model_key for run in stored))[:keep]}
+        for run in stored[keep:]:
             if run.id not in needed:
                 remove_run(run.folder)

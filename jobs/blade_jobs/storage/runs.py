@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
 from blade_jobs.errors import BladeError, InputError
@@ -48,6 +48,10 @@ class Run:
     def model_key(self) -> str:
         """Equal for runs that share their candidates."""
         return str(self.manifest.get("model_key", self.id))
+
+    @property
+    def rules_day(self) -> date:
+        return date.fromisoformat(self.manifest.get("merchandising", {}).get("day", self.as_of))
 
     def model_before(self, key: str) -> str | None:
         """What a run with the model `key` rolls back to, once it has replaced this one."""
@@ -97,7 +101,8 @@ class Runs:
             with self.publishing():
                 self._link()
         except OSError as error:
-            raise InputError(f"cannot write to {self.root}: {error.strerror}.") from None
+            failure = InputError if error.errno or isinstance(error, PermissionError) else BladeError  # or an outage
+            raise failure(f"cannot write to {self.root}: {error.strerror}.") from None
 
     def live_id(self) -> str | None:
         pointer = self._pointer()
@@ -110,9 +115,10 @@ class Runs:
         return Run.open(self.folder(run_id))
 
     def live_if_any(self) -> Run | None:
-        """None also if someone has removed the live run, so that a new one can take its place."""
+        """None also if the live run has lost its files, so that another can take its place."""
         run_id = self.live_id()
-        return self.live() if run_id and (self.folder(run_id) / "manifest.json").exists() else None
+        whole = run_id and all((self.folder(run_id) / name).exists() for name in ("manifest.json", "nodes"))
+        return self.live() if whole else None
 
     def stored(self) -> list[Run]:
         """The complete runs that this release can open, newest first."""
@@ -157,7 +163,7 @@ class Runs:
 def _read(file: Location, *keys: str) -> dict[str, Any]:
     try:
         record = file.read_json()
-    except (OSError, ValueError) as error:
+    except (FileNotFoundError, NotADirectoryError, PermissionError, ValueError) as error:
         raise InputError(f"cannot read {file}: {error}") from None
     if not isinstance(record, dict) or not all(key in record for key in keys):
         raise InputError(f"{file} was not written by BLADE: it needs {', '.join(keys)}.")
