@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import typer
 
@@ -29,23 +30,22 @@ Part = Annotated[str, typer.Option(help="Use `valid` while choosing settings.")]
 BLADE = [sys.executable, "-m", "blade_jobs"]
 
 
-def read_edges(folder: Path, name: str) -> np.ndarray:
+def distinct_edges(folder: Path, name: str) -> pa.Table:
     """The distinct (src, dst) rows of NAME.parquet, in ascending order and without self-loops."""
-    table = pq.read_table(folder / f"{name}.parquet")
-    edges = np.unique(np.column_stack([table["src"], table["dst"]]), axis=0)
-    return edges[edges[:, 0] != edges[:, 1]]
+    table = pq.read_table(folder / f"{name}.parquet", columns=["src", "dst"]).filter(pc.field("src") != pc.field("dst"))
+    return table.group_by(["src", "dst"]).aggregate([]).sort_by([("src", "ascending"), ("dst", "ascending")])
 
 
-def write_split(edges: np.ndarray, folder: Path) -> None:
+def read_edges(folder: Path, name: str) -> np.ndarray:
+    return np.column_stack(distinct_edges(folder, name).columns)
+
+
+def write_split(edges: pa.Table, folder: Path) -> None:
     """train, valid and test.parquet: 75%, 5% and 20% of NumPy's permutation with seed 0."""
-    shuffled = edges[np.random.default_rng(0).permutation(len(edges))]
-    train_end, valid_end = int(0.75 * len(edges)), int(0.8 * len(edges))
-    for name, rows in {
-        "train": slice(train_end),
-        "valid": slice(train_end, valid_end),
-        "test": slice(valid_end, None),
-    }.items():
-        pq.write_table(pa.table(dict(zip(("src", "dst"), shuffled[rows].T, strict=True))), folder / f"{name}.parquet")
+    order = np.random.default_rng(0).permutation(len(edges))
+    parts = np.split(order, [int(0.75 * len(edges)), int(0.8 * len(edges))])
+    for name, rows in zip(("train", "valid", "test"), parts, strict=True):
+        pq.write_table(edges.take(rows), folder / f"{name}.parquet")
 
 
 def kept(file: Path, compute: Callable[[], Any]) -> Any:
@@ -59,7 +59,7 @@ def kept(file: Path, compute: Callable[[], Any]) -> Any:
 @contextmanager
 def split_of(data: Path, name: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
-        write_split(read_edges(data, name), Path(folder))
+        write_split(distinct_edges(data, name), Path(folder))
         yield Path(folder)
 
 

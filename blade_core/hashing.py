@@ -50,7 +50,7 @@ def draw(keys: np.ndarray, count: int, salt: int) -> np.ndarray:
 
 
 def random_signs(keys: np.ndarray, width: int, salt: int) -> np.ndarray:
-    """A (keys, width) float32 matrix of +1 and -1, each row decided by its key alone."""
+    """A (keys, width) int8 matrix of +1 and -1, each row decided by its key alone."""
     words = np.stack([rehash(rehash(keys, salt), word) for word in range(-(-width // 64))], axis=1)
     bits = np.unpackbits(words.view(np.uint8), axis=1, count=width)
-    return (bits.view(np.int8) * 2 - 1).astype(np.float32)
+    return bits.view(np.int8) * 2 - 1

@@ -12,7 +12,15 @@ input:
     src: src
     dst: dst
     weight: weight # used if the input has it
-    time: time     # used if the input has it
+    time: time     # used if the input has it; orders need it
+    order: order   # for --orders
+    item: item
+
+orders:
+  rule: basket     # `sequence` links what a customer bought to what they bought next
+
+publish:
+  keep_runs: 7
 
 blade:
   dimensions: 128  # memory and search time grow with this

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from blade_core.graph import Graph
-from blade_core.graph.propagation import NeighborSum, inverse_root, normalize_, whiten_
+from blade_core.graph.propagation import NeighborSum, inverse_root, normalize_, whiten_, working_type
 from blade_core.hashing import random_signs
 from walk_gen.config import DiffusionConfig
 
@@ -29,5 +29,5 @@ def diffuse(graph: Graph, dimensions: int, config: DiffusionConfig, device: torc
             vectors = spread(vectors).add_(vectors, alpha=config.inertia)
         return normalize_(whiten_(normalize_(vectors), whitened_rank(graph)))
 
-    near = further(torch.from_numpy(random_signs(graph.keys, dimensions, salt=0)).to(device))
+    near = further(torch.from_numpy(random_signs(graph.keys, dimensions, salt=0)).to(device, working_type(graph.size)))
     return near, further(near)

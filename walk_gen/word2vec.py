@@ -48,5 +48,5 @@ def as_initial(vectors: np.ndarray, graph: Graph) -> Tensor:
     centred = torch.from_numpy(vectors - vectors.mean(axis=0))
     rows = normalize_(whiten_(normalize_(centred), whitened_rank(graph)))
     _, anchor = diffuse(graph, vectors.shape[1], DiffusionConfig(), torch.device("cpu"))
-    left, _, right = torch.linalg.svd((rows.T @ anchor).double())
+    left, _, right = torch.linalg.svd((rows.T @ anchor.float()).double())
     return rows @ (left @ right).float()

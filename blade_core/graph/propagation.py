@@ -7,7 +7,13 @@ from torch.nn.functional import embedding_bag
 
 from blade_core.graph.arrays import Adjacency
 
-ROWS_AT_ONCE = 16384  # bounds the temporaries of row-wise work on a matrix of all nodes
+ROWS_AT_ONCE = 8192  # bounds the temporaries of row-wise work on a matrix of all nodes
+HALF_WIDTH_FROM = 100_000  # nodes
+
+
+def working_type(nodes: int) -> torch.dtype:
+    """For the matrices that are only summed over neighbourhoods. Those of a large graph take half the memory."""
+    return torch.bfloat16 if nodes >= HALF_WIDTH_FROM else torch.float32
 
 
 class NeighborSum:
@@ -20,6 +26,7 @@ class NeighborSum:
         self.weights = torch.from_numpy(adjacency.weights).to(device)
 
     def __call__(self, rows: Tensor) -> Tensor:
+        self.weights = self.weights.to(rows.dtype)
         return embedding_bag(
             self.nodes, rows, self.offsets, mode="sum", per_sample_weights=self.weights, include_last_offset=True
         )
@@ -27,13 +34,15 @@ class NeighborSum:
 
 def normalize_(rows: Tensor) -> Tensor:
     """Give each row length 1, in place. A zero row stays zero."""
-    return rows.div_(torch.linalg.vector_norm(rows, dim=1, keepdim=True).clamp_(min=1e-12))
+    for block in rows.split(ROWS_AT_ONCE):
+        block.div_(torch.linalg.vector_norm(block, dim=1, keepdim=True).clamp_(min=1e-12))
+    return rows
 
 
 def transform_(rows: Tensor, matrix: Tensor) -> Tensor:
     """Multiply by a square matrix, in place."""
     for block in rows.split(ROWS_AT_ONCE):
-        block.copy_(block @ matrix)
+        block.copy_(block.float() @ matrix)
     return rows
 
 
@@ -42,7 +51,9 @@ def whiten_(rows: Tensor, rank: int) -> Tensor:
 
     This symmetric form keeps the axes comparable between two versions of a graph.
     """
-    gram = torch.stack([(block.T @ block).double() for block in rows.split(16 * ROWS_AT_ONCE)]).sum(dim=0)
+    gram = torch.stack([(block.T @ block).double() for block in map(Tensor.float, rows.split(32 * ROWS_AT_ONCE))]).sum(
+        dim=0
+    )
     values, vectors = torch.linalg.eigh(gram)
     floor = max(float(values[-min(rank, len(values))]), float(values[-1]) * 1e-6, 1e-30)
     return transform_(rows, ((vectors * values.clamp(min=floor).rsqrt()) @ vectors.T).float())

@@ -102,8 +102,11 @@ class Blade(nn.Module):
         gates = [self.gates(degrees, role) for role in (SOURCE, TARGET)]
         vectors = [degrees.new_zeros(graph.size, self.matrices.shape[1] + BIAS_COLUMNS) for _ in gates]
         for index, output in enumerate(layer_outputs(graph, initial, self.layers)):
-            for role in (SOURCE, TARGET):
-                vectors[role][:, :-BIAS_COLUMNS].addcmul_(output, gates[role][:, index, None])
+            for start in range(0, graph.size, ROWS_AT_ONCE):
+                rows = slice(start, start + ROWS_AT_ONCE)
+                block = output[rows].float()
+                for role in (SOURCE, TARGET):
+                    vectors[role][rows, :-BIAS_COLUMNS].addcmul_(block, gates[role][rows, index, None])
         for role in (SOURCE, TARGET):
             for block, its_gates in zip(
                 vectors[role].split(ROWS_AT_ONCE), gates[role].split(ROWS_AT_ONCE), strict=True

@@ -22,7 +22,7 @@ def low_rank_factors(graph: Graph, device: torch.device, wanted: bool) -> Embedd
     column_scale = np.maximum(graph.backward.totals(), 1) ** -0.3
     forward = NeighborSum(graph.forward.scaled(row_scale, column_scale), device)
     backward = NeighborSum(graph.backward.scaled(column_scale, row_scale), device)
-    right = torch.from_numpy(random_signs(graph.keys, RANK + SPARE_DIRECTIONS, salt=5)).to(device)
+    right = torch.from_numpy(random_signs(graph.keys, RANK + SPARE_DIRECTIONS, salt=5)).to(device, torch.float32)
     for _ in range(ROUNDS):
         right = torch.linalg.qr(backward(forward(right))).Q.contiguous()
     left = forward(right)

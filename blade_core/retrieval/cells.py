@@ -12,6 +12,7 @@ from blade_core.hashing import draw
 
 POINTS_PER_CELL = 32
 ROUNDS = 6
+MOST_HUBS = 1000
 LOOSE_COSINE = 0.3  # hubs are the targets that score best with a typical source at this wide an angle
 ROWS_AT_ONCE = 2048
 
@@ -30,7 +31,7 @@ def divide(
     lengths = torch.linalg.vector_norm(torch.from_numpy(embeddings.target)[:, :width], dim=1).numpy()
     reach = LOOSE_COSINE * np.linalg.norm(sources[:, :width], axis=1).mean() * lengths
     reach += embeddings.target[:, width:] @ sources[:, width:].mean(axis=0)
-    cells[np.argsort(-reach, kind="stable")[: len(centres)]] = len(centres)
+    cells[np.argsort(-reach, kind="stable")[: min(len(centres), MOST_HUBS)]] = len(centres)
     return centres, cells
 
 

@@ -3,9 +3,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from blade_core.graph.locality import local_order
 from blade_core.graph.propagation import NeighborSum, normalize_, whiten_
 from blade_core.hashing import draw, random_signs, rehash
-from tests.support import graph_of, random_pairs
+from tests.support import edges_of, graph_of, planted_pairs, random_pairs
 
 
 def test_degrees_count_in_out_and_mutual_links():
@@ -50,3 +51,12 @@ def test_random_choices_follow_the_key_and_not_the_position():
     assert np.array_equal(random_signs(keys, 70, 0)[::-1], random_signs(keys[::-1], 70, 0))
     assert abs(random_signs(keys, 70, 0).mean()) < 0.02
     assert np.array_equal(keys[draw(keys, 20, 0)], keys[::-1][draw(keys[::-1], 20, 0)])
+
+
+def test_the_local_order_puts_each_group_together_whatever_the_edges_order():
+    names = np.random.default_rng(0).permutation(800)
+    pairs = names[planted_pairs()]
+    order = local_order(edges_of(pairs), 800)
+    assert sorted(order) == list(range(800))
+    assert np.abs(np.diff(np.argsort(order)[pairs])).max() < 20
+    assert np.array_equal(order, local_order(edges_of(pairs[::-1]), 800))

@@ -226,7 +226,7 @@ def test_doctor_and_run_refuse_a_graph_that_cannot_fit(blade, tmp_path):
 def test_a_run_of_format_1_opens_whole(blade, tmp_path):
     out = shutil.copytree(FIXTURES / "format-1", tmp_path / "out")
     old = open_run(out)
-    rows, item = old.recommendations(), old.table("nodes")["item_id"][0].as_py()
+    rows, item = old.recommendations().sort_by("item_id"), old.table("nodes")["item_id"][0].as_py()
     assert len(rows) == 477
     assert old.embeddings([item]).shape == (1, 11)
     assert "known link, weight 1" in blade("show", item, "--out", out).stdout

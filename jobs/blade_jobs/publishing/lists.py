@@ -120,6 +120,7 @@ class Lister:
         """Write `recommendations/` and `placements/`, and return figures about them."""
         step, empty, folder = 1 + ROWS_PER_GROUP // self.run.k, self.rows(np.arange(0)), self.run.folder
         recommended = np.zeros(len(self.ids), np.bool_)
+        order = pc.sort_indices(self.ids).to_numpy().astype(np.int64)  # so that readers can skip to one item's rows
 
         def write_file(items: slice) -> Counter[str]:
             number, counts = items.start // (step * GROUPS_PER_FILE), Counter[str]()
@@ -130,7 +131,7 @@ class Lister:
                 table_writer(part(folder / "placements", number), empty.placements.schema) as write_placements,
             ):
                 for start in range(items.start, items.stop, step):
-                    rows = self.rows(np.arange(start, min(start + step, items.stop)))
+                    rows = self.rows(order[items][start - items.start :][:step])
                     write(rows.recommendations)
                     write_placements(rows.placements)
                     recommended[rows.recs] = True

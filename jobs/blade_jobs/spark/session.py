@@ -4,10 +4,13 @@ import atexit
 import os
 import shutil
 import sys
+import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+import pyarrow as pa
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
@@ -35,6 +38,9 @@ REQUIRED = {
     "spark.sql.files.ignoreCorruptFiles": "false",
     "spark.sql.files.ignoreMissingFiles": "false",
 }
+ROOMY_HEAP_BYTES = 1.2e9
+# With these, a collection gives the system back what the heap does not need.
+JAVA_OPTIONS = ("-XX:+UseG1GC", "-XX:MinHeapFreeRatio=10", "-XX:MaxHeapFreeRatio=30")
 
 
 def driver_megabytes(memory: int) -> int:
@@ -63,6 +69,16 @@ def read_parquet(folder: Location, schema: str) -> DataFrame:
     return get_spark().read.schema(schema).option("__globPaths__", "false").parquet(folder.uri)
 
 
+def free_memory() -> None:
+    """Between stages, so that what one of them needed does not add to the next one's peak."""
+    pa.default_memory_pool().release_unused()
+    context: Any = SparkContext._active_spark_context
+    if context and context._jvm.Runtime.getRuntime().totalMemory() > ROOMY_HEAP_BYTES:
+        for _ in range(2):  # the first lets Spark's cleaner drop the broadcasts that are no longer used
+            context._jvm.System.gc()
+            time.sleep(0.2)
+
+
 def _stop(spark: SparkSession) -> None:
     with suppress(Exception):  # a dead JVM must not hide the failure that killed it
         spark.stop()
@@ -88,7 +104,7 @@ def _launch_jvm(log: Path) -> object:
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     conf = SparkConf(loadDefaults=False).setAppName("blade").set("spark.log.level", "WARN")
     conf.set("spark.driver.memory", os.environ.get("SPARK_DRIVER_MEMORY", f"{driver_megabytes(machine_memory())}m"))
-    conf.set("spark.driver.defaultJavaOptions", "-XX:+UseParallelGC")
+    conf.set("spark.driver.defaultJavaOptions", " ".join(JAVA_OPTIONS))
     with log.open("ab") as file:
         try:
             return launch_gateway(conf, popen_kwargs={"stdout": file, "stderr": file})

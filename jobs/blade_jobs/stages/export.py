@@ -4,6 +4,7 @@ The driver writes it with Arrow: Spark cannot write unsigned integers, and ids k
 """
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from blade_core.threads import in_threads
 from blade_jobs.inputs.ids import typed_ids
@@ -19,9 +20,11 @@ EMBEDDINGS_PER_FILE = 100_000
 def export(job: Job, folder: Location) -> None:
     ids, whole = typed_ids(job.by_node("item_id"), job.notes["ingest"]["id_type"]), job.arrays(WHOLE.name)
     vectors = embeddings_in(whole)._asdict() | section("published", whole)
+    order = pc.sort_indices(ids).to_numpy()
 
     def write_embeddings(rows: slice) -> None:
-        table = pa.table({"item_id": ids[rows]} | {role: list_column(vectors[role][rows]) for role in vectors})
+        nodes = order[rows]
+        table = pa.table({"item_id": ids.take(nodes)} | {role: list_column(vectors[role][nodes]) for role in vectors})
         plain = {"compression": "none", "use_dictionary": False, "write_statistics": ["item_id"]}
         write_table(part(folder / "embeddings", rows.start // EMBEDDINGS_PER_FILE), table, None, **plain)
 

@@ -1,13 +1,19 @@
 """Number the ids. Merge repeated edges into weighted links, or orders and dated edges into a history."""
 
+import numpy as np
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from blade_core.graph import Edges
+from blade_core.graph.locality import local_order
 from blade_jobs.inputs.rows import CleanRows
 from blade_jobs.stages.events import read_history, write_events
 from blade_jobs.stages.job import Job, Notes, at_end
 from blade_jobs.storage.arrays import prefixed, save_arrays
-from blade_jobs.storage.tables import count_rows
+from blade_jobs.storage.tables import count_rows, part, read_table, write_table
+
+RENUMBER_FROM = 100_000  # nodes
+ROWS_PER_GROUP = 250_000
 
 
 def number_ids(rows: DataFrame, items: Column, seed: int) -> DataFrame:
@@ -34,12 +40,32 @@ def merge_links(rows: DataFrame, ids: DataFrame, folds: int) -> DataFrame:
     return merged.select("src", "dst", "weight", "fold")
 
 
+def renumber(job: Job, size: int) -> None:
+    """Give neighbours close numbers, and sort the links. Every later stage then finds most of its data in the cache."""
+    links, ids = read_table(job.at("links")), read_table(job.at("ids")).sort_by("node")
+    edges = Edges(*(np.array(links[name]) for name in Edges._fields))
+    order, numbers = local_order(edges, size), np.arange(size, dtype=np.int32)
+    renumbered = np.empty(size, np.int32)
+    renumbered[order] = numbers
+    src, dst = renumbered[edges.src], renumbered[edges.dst]
+    links = (
+        links.set_column(0, "src", [src])
+        .set_column(1, "dst", [dst])
+        .take(np.argsort(src.astype(np.int64) * size + dst))
+    )
+    for name, table in {"ids": ids.take(order).set_column(0, "node", [numbers]), "links": links}.items():
+        job.at(name).delete()
+        write_table(part(job.at(name), 0), table.replace_schema_metadata(), ROWS_PER_GROUP, use_dictionary=False)
+
+
 def ingest(job: Job, clean: CleanRows) -> Notes:
     notes, seed = clean.notes, job.settings.seed
     if notes["kind"] == "edges" and not notes["dated"]:
         job.write("ids", number_ids(clean.rows, F.array("src", "dst"), seed))
         size = count_rows(job.at("ids"))
         job.write("links", merge_links(clean.rows, job.lookup(job.read("ids"), size), job.settings.folds))
+        if size >= RENUMBER_FROM:
+            renumber(job, size)
         return notes | {"nodes": size, "edges": count_rows(job.at("links"))}
     job.write("ids", number_ids(write_events(job, "events", clean.rows), F.col("items"), seed))
     history, _, counts = read_history(job, "events", job.by_node("item_id"))

@@ -13,6 +13,7 @@ from blade_jobs.inputs.rows import CleanRows
 from blade_jobs.memory import check_fit
 from blade_jobs.progress import Progress
 from blade_jobs.settings import Settings
+from blade_jobs.spark.session import free_memory
 from blade_jobs.stages.ingest import ingest
 from blade_jobs.stages.job import Job, Notes
 from blade_jobs.stages.plan import STAGES, stage_key
@@ -88,6 +89,7 @@ class Runner:
             self.job.work, started = self.checkpoints.begin(name, key), time.perf_counter()
             try:
                 with self.progress.stage(name):
+                    free_memory()
                     stage = Finished(self.job.work, function(self.job), round(time.perf_counter() - started, 1))
                     self.checkpoints.finish(stage)
             except BaseException:
