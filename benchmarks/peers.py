@@ -138,8 +138,7 @@ def spark_als(links: csr_array, alpha: float, regularization: float) -> Search:
 
 
 METHODS: dict[str, Callable[..., Search]] = {
-    method.__name__: method
-    for method in (spark_als, implicit_als, node2vec, rp3beta)
+    method.__name__: method for method in (spark_als, implicit_als, node2vec, rp3beta)
 }
 
 

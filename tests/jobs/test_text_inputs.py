@@ -102,6 +102,8 @@ def test_times_and_numbers_as_a_spreadsheet_writes_them(read, tmp_path):
     rows, notes = read(saved(tmp_path, text), "as_of=2011-02-01")
     assert rows == [("a", dst, 2.5) for dst in "013"]
     assert (notes["oldest"], notes["dropped"]) == ("2011-01-31", {"after_as_of": 1})
+    text = "src;dst;weight\na;b;1,200.5\na;c;1.200,5\na;d;1 200,5\n"
+    assert read(saved(tmp_path, text))[0] == [("a", dst, 1200.5) for dst in "bcd"]
     with pytest.raises(InputError, match="'1,234'"):
         read(saved(tmp_path, 'src,dst,weight\na,b,"1,234"\n'))
 

@@ -136,6 +136,8 @@ def _with_fates(rows: DataFrame, settings: Settings) -> DataFrame:
     fate = F.when(first.isNull() | second.isNull(), "null_id").when(is_blank(first) | is_blank(second), "empty_id")
     if "src" in rows.columns:
         fate = fate.when(first == second, "self_loop")
+    else:
+        fate = fate.when(is_missing(rows, "order"), "null_id")
     columns = {f"raw_{role}": F.col(role) if role in rows.columns else F.lit(None) for role in UNREADABLE}
     columns |= {"weight": F.lit(1.0), "time": F.lit(None).cast("timestamp"), "customer": F.lit(None).cast("string")}
     if "customer" in rows.columns:

@@ -30,12 +30,13 @@ def _to_double(value: Column) -> Column:
 
 
 def parse_number(rows: DataFrame, name: str) -> Column:
-    """Also with a decimal comma, except where that could mark thousands, as in 1,234."""
+    """Also with a decimal comma or grouped digits, except where a comma could be either, as in 1,234."""
     value = F.col(name)
     if not isinstance(rows.schema[name].dataType, T.StringType):
         return value.cast("double")
-    comma = F.when(~value.rlike(r"^[+-]?[1-9]\d{0,2},\d{3}$"), _to_double(F.translate(value, ",", ".")))
-    return F.coalesce(_to_double(value), comma)
+    grouped = F.regexp_extract(value, r"^[+-]?[1-9]\d{0,2}([,.' \u00a0\u202f])\d{3}(\1\d{3})*((?!\1)[,.]\d+)?$", 1)
+    respelled = F.translate(F.replace(value, grouped), ",", ".")
+    return F.coalesce(_to_double(value), F.when(~value.rlike(r"^[+-]?[1-9]\d{0,2},\d{3}$"), _to_double(respelled)))
 
 
 def parse_sign(rows: DataFrame, name: str) -> Column:

@@ -39,7 +39,7 @@ class Assortment:
         family, category = np.full((2, len(ids)), -1, np.int32)
         if catalog:
             barred[items] = np.where(catalog.rows["available"], Bar.NONE, Bar.UNAVAILABLE)
-            category[items], categories = _numbered(pc.utf8_lower(catalog.rows["category"]))
+            category[items], categories = _numbered(_plain(catalog.rows["category"]))
             family[items], parents = _numbered(catalog.rows["parent_id"])
             _adopt_parents(family, match_ids(parents, ids, as_numbers=catalog.integer_ids or id_type != "string"))
             notes["catalog"] = _catalog_notes(catalog, barred, len(nodes))
@@ -80,6 +80,11 @@ def _joined(nodes: pa.Array, integer_nodes: bool, catalog: Catalog) -> tuple[pa.
         others = without_zeros(others)  # so that the tables' ids can stay integers
     items[new] = len(nodes) + np.arange(len(others))
     return pa.concat_arrays([nodes, others]), items
+
+
+def _plain(names: Any) -> Any:
+    """Without their letter case, or the kind and number of their spaces."""
+    return pc.replace_substring_regex(pc.utf8_lower(names), r"[\s\pZ]+", " ")
 
 
 def _numbered(labels: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
@@ -142,7 +147,7 @@ def _rule_table(name: str, rules: list[Rule], ids: pa.Array, categories: pa.Arra
 
     def code(item: str, category: str) -> int:
         if category:
-            return codes.get(pc.utf8_lower(pa.scalar(category)).as_py(), -1)
+            return codes.get(_plain(pa.scalar(category)).as_py(), -1)
         return int(items[item]) if item else len(ids) + len(codes)
 
     rows, warnings = [], []
