@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blade_core.jit import kernel
+from blade_core.jit import inner_kernel, kernel
 
 
 class Embeddings(NamedTuple):
@@ -14,7 +14,7 @@ class Embeddings(NamedTuple):
     target: np.ndarray
 
 
-@kernel
+@inner_kernel
 def dot(left: np.ndarray, right: np.ndarray) -> float:
     total = np.float32(0)
     for column in range(len(left)):

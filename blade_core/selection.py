@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blade_core.jit import kernel
+from blade_core.jit import inner_kernel, kernel
 
 
 @kernel
@@ -23,7 +23,7 @@ def largest(values: np.ndarray, count: int) -> np.ndarray:
     return positions[:filled]
 
 
-@kernel
+@inner_kernel
 def _lower_bound(values: np.ndarray, count: int) -> np.float32:
     """A value that at least `count` others reach, and not many more, found by halving the range's logarithm."""
     if len(values) <= 2 * count:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from blade_core.hashing import rehash
-from blade_core.jit import kernel
+from blade_core.jit import inner_kernel, kernel
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -89,7 +89,7 @@ class Adjacency(NamedTuple):
         return self._replace(weights=weights)
 
 
-@kernel
+@inner_kernel
 def find(adjacency: Adjacency, node: int, neighbor: int) -> int:
     """The position of `neighbor` in `adjacency.nodes` among `node`'s neighbours, or -1."""
     low, high = adjacency.offsets[node], adjacency.offsets[node + 1]

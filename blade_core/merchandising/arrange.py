@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blade_core.jit import kernel
+from blade_core.jit import inner_kernel, kernel
 from blade_core.merchandising.codes import Bar, Placed
 from blade_core.merchandising.shelf import DEEPEST_FILL, Shelf, bar, codes_of, governing
 
@@ -61,7 +61,7 @@ def _arrange(shelf: Shelf, candidates: np.ndarray, items: np.ndarray, k: int) ->
     return lists
 
 
-@kernel
+@inner_kernel
 def _all_allowed(shelf: Shelf, item: int, own: np.ndarray, k: int) -> bool:
     """Whether the first k candidates can stand as they are, when no rule applies. That is most lists."""
     barred, family = shelf.barred, shelf.family
@@ -73,7 +73,7 @@ def _all_allowed(shelf: Shelf, item: int, own: np.ndarray, k: int) -> bool:
     return wrong == 0
 
 
-@kernel
+@inner_kernel
 def _append(shelf: Shelf, draft: _Draft, count: int, other: int, placed: Placed, detail: int, slot: int) -> int:
     rows = draft.rows
     rows[count, ITEM], rows[count, PLACED], rows[count, DETAIL], rows[count, SLOT] = other, placed.value, detail, slot
@@ -97,7 +97,7 @@ def _pin(shelf: Shelf, item: int, draft: _Draft, places: np.ndarray) -> int:
     return count
 
 
-@kernel
+@inner_kernel
 def _fits(shelf: Shelf, item: int, other: int, draft: _Draft) -> bool:
     if other < 0 or shelf.barred[other] != Bar.NONE or draft.listed[other] or bar(shelf, item, other) != Bar.NONE:
         return False

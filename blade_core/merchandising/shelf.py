@@ -11,7 +11,7 @@ import numpy as np
 
 from blade_core.graph import Adjacency
 from blade_core.graph.arrays import find
-from blade_core.jit import kernel
+from blade_core.jit import inner_kernel
 from blade_core.merchandising.codes import Action, Bar
 
 DEEPEST_FILL = 2000  # best sellers that are tried for one list, beside each category's best few
@@ -97,13 +97,13 @@ def code_count(category: np.ndarray) -> int:
     return len(category) + int(category.max()) + 2
 
 
-@kernel
+@inner_kernel
 def codes_of(category: np.ndarray, codes: int, item: int) -> tuple[int, int, int]:
     """The codes that cover an item, the most particular first. One with no category has -1 for it."""
     return np.int64(item), np.int64(len(category) + category[item] if category[item] >= 0 else -1), np.int64(codes - 1)  # type: ignore[return-value]
 
 
-@kernel
+@inner_kernel
 def governing(table: RuleTable, category: np.ndarray, item: int, other: int) -> int:
     """The position of the most particular rule about `other` in the list of `item`, or -1."""
     codes = len(table.targeted)
@@ -116,7 +116,7 @@ def governing(table: RuleTable, category: np.ndarray, item: int, other: int) -> 
     return -1
 
 
-@kernel
+@inner_kernel
 def bar(shelf: Shelf, item: int, other: int) -> Bar:
     """Why `other` may not be in the list of `item`."""
     if other == item:

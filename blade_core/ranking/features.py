@@ -7,7 +7,7 @@ import numpy as np
 from blade_core.embeddings import Embeddings, dot
 from blade_core.graph import Adjacency
 from blade_core.graph.arrays import find
-from blade_core.jit import kernel
+from blade_core.jit import inner_kernel, kernel
 from blade_core.ranking import paths
 from blade_core.ranking.links import FAN_OUT, IN
 from blade_core.ranking.paths import LEADING, SUMS, Walk, clear, order_slots, sum_paths
@@ -81,7 +81,7 @@ def describe(view: View, queries: np.ndarray, nearest: np.ndarray, excluded: Adj
     return Candidates(nodes, features[:total], query_features)
 
 
-@kernel
+@inner_kernel
 def _choose(query: int, sources: tuple[np.ndarray, ...], excluded: Adjacency, chosen: np.ndarray) -> int:
     """Write the distinct, allowed nodes of `sources` into `chosen`, and count them."""
     count = 0
@@ -103,7 +103,7 @@ def squash(value: np.float32, floor: np.float32) -> np.float32:
     return np.float32(np.float32(value + floor).view(np.int32)) * np.float32(2.0**-23) - np.float32(127)
 
 
-@kernel
+@inner_kernel
 def _path_features(
     view: View, query: int, chosen: np.ndarray, walk: Walk, best: np.ndarray, features: np.ndarray
 ) -> None:
@@ -123,7 +123,7 @@ def _path_features(
             features[place, paths.REVERSE] = 1
 
 
-@kernel
+@inner_kernel
 def _embedding_features(embeddings: Embeddings, query: int, chosen: np.ndarray, features: np.ndarray) -> None:
     source, best = embeddings.source[query], np.float32(-1e30)
     for place, node in enumerate(chosen):
@@ -133,7 +133,7 @@ def _embedding_features(embeddings: Embeddings, query: int, chosen: np.ndarray, 
         features[place, SCORE_GAP] = min(best - features[place, SCORE], 15)
 
 
-@kernel
+@inner_kernel
 def _low_rank_features(factors: Embeddings, query: int, chosen: np.ndarray, features: np.ndarray) -> None:
     features[:, COARSE:PROFILE] = 0
     if factors.source.shape[1] == 0:
@@ -158,12 +158,12 @@ def _low_rank_features(factors: Embeddings, query: int, chosen: np.ndarray, feat
             features[place, column] = np.copysign(np.sqrt(abs(features[place, column])), features[place, column])
 
 
-@kernel
+@inner_kernel
 def _length(vector: np.ndarray) -> float:
     return np.sqrt(dot(vector, vector)) + np.float32(1e-6)
 
 
-@kernel
+@inner_kernel
 def _query_features(view: View, query: int, walk: Walk, known: int, best: np.ndarray, features: np.ndarray) -> None:
     for slot in range(1, known):
         for column in range(paths.ORDER):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blade_core.jit import kernel
+from blade_core.jit import inner_kernel, kernel
 from blade_core.ranking.links import FAN_OUT, IN, KINDS, MUTUAL, OUT, Links
 from blade_core.selection import largest
 
@@ -56,13 +56,13 @@ def sum_paths(links: Links, query: int, walk: Walk) -> tuple[int, int]:
     return _third_step(links, query, walk, used), known
 
 
-@kernel
+@inner_kernel
 def clear(walk: Walk, used: int) -> None:
     for slot in range(used):
         walk.slots[walk.nodes[slot]] = -1
 
 
-@kernel
+@inner_kernel
 def _first_step(links: Links, query: int, walk: Walk) -> tuple[int, int]:
     first, mutual, inward, stop = links.offsets[KINDS * query : KINDS * query + KINDS + 1]
     walk.sums[: 1 + stop - first] = 0
@@ -75,7 +75,7 @@ def _first_step(links: Links, query: int, walk: Walk) -> tuple[int, int]:
     return 1 + stop - first, 1 + inward - first
 
 
-@kernel
+@inner_kernel
 def _reach(nodes: np.ndarray, start: int, stop: int, walk: Walk, used: int) -> int:
     """Give a slot to each of `nodes[start:stop]` that has none."""
     slots, reached, sums = walk.slots, walk.nodes, walk.sums
@@ -89,7 +89,7 @@ def _reach(nodes: np.ndarray, start: int, stop: int, walk: Walk, used: int) -> i
     return used
 
 
-@kernel
+@inner_kernel
 def _second_step(links: Links, query: int, walk: Walk, used: int) -> int:
     offsets, nodes, strengths, damping = links
     slots, sums = walk.slots, walk.sums
@@ -110,7 +110,7 @@ def _second_step(links: Links, query: int, walk: Walk, used: int) -> int:
     return used
 
 
-@kernel
+@inner_kernel
 def _allocated(sums: np.ndarray, slot: int, first_kind: int, second_kind: int) -> float:
     """The weighted paths that take these two directions, which a mutual link takes as well."""
     total = np.float32(0)
@@ -150,7 +150,7 @@ def _third_step(links: Links, query: int, walk: Walk, used: int) -> int:
     return used
 
 
-@kernel
+@inner_kernel
 def _pass_on(links: Links, walk: Walk, beam: np.ndarray, values: np.ndarray, out_column: int, in_column: int) -> None:
     offsets, nodes, strengths, damping = links
     slots, sums = walk.slots, walk.sums
@@ -163,7 +163,7 @@ def _pass_on(links: Links, walk: Walk, beam: np.ndarray, values: np.ndarray, out
                 sums[max(slots[nodes[link]], 0), column] += value * strengths[link]
 
 
-@kernel
+@inner_kernel
 def _vote(links: Links, walk: Walk, beam: np.ndarray, values: np.ndarray) -> None:
     offsets, nodes, strengths, _ = links
     slots, sums = walk.slots, walk.sums

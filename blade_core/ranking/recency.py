@@ -7,7 +7,7 @@ import numpy as np
 from blade_core.graph import Adjacency
 from blade_core.graph.arrays import find
 from blade_core.graph.history import History
-from blade_core.jit import kernel
+from blade_core.jit import inner_kernel, kernel
 from blade_core.ranking.features import Candidates, describe, squash
 from blade_core.ranking.paths import Walk
 from blade_core.ranking.view import POPULAR, View
@@ -73,7 +73,7 @@ def describe_any(
     return Candidates(plain.nodes, np.hstack([plain.features, features]), np.hstack([plain.query_features, own]))
 
 
-@kernel
+@inner_kernel
 def _seen_stop(history: History, by_age: np.ndarray, line: int) -> int:
     """Where the lines that `line` links to end, without those of the hidden days."""
     stop = history.stop[line]

@@ -14,7 +14,8 @@ POINTS_PER_CELL = 32
 ROUNDS = 6
 MOST_HUBS = 1000
 LOOSE_COSINE = 0.3  # hubs are the targets that score best with a typical source at this wide an angle
-ROWS_AT_ONCE = 2048
+ROWS_IN_CACHE = 256
+MANY_NODES = 100_000
 
 
 def divide(
@@ -43,12 +44,25 @@ def _spherical_k_means(directions: np.ndarray, keys: np.ndarray, device: torch.d
     for _ in range(ROUNDS):
         # Summed on the CPU, where the order of addition is fixed. An empty cell keeps its centre.
         centres = normalize_((1e-6 * centres).index_add_(0, _nearest(points, centres, device), points))
-    return centres.numpy(), _nearest(everyone, centres, device).numpy()
+    assign = _nearest_by_neighbors if len(keys) >= MANY_NODES and device.type == "cpu" else _nearest
+    return centres.numpy(), assign(everyone, centres, device).numpy()
 
 
 def _nearest(points: Tensor, centres: Tensor, device: torch.device) -> Tensor:
     centres = centres.to(device)
-    cells = torch.empty(len(points), dtype=torch.int64)
-    for block, its_cells in zip(points.split(ROWS_AT_ONCE), cells.split(ROWS_AT_ONCE), strict=True):
-        its_cells.copy_((block.to(device) @ centres.T).max(dim=1).indices)
-    return cells
+    blocks = points.split(ROWS_IN_CACHE if device.type == "cpu" else 32 * ROWS_IN_CACHE)
+    return torch.cat([(block.to(device) @ centres.T).max(dim=1).indices.cpu() for block in blocks])
+
+
+def _nearest_by_neighbors(points: Tensor, centres: Tensor, device: torch.device) -> Tensor:
+    """Nodes with close numbers share a few cells, which every eighth of them finds. Poor fits try all the cells."""
+    parts = []
+    for block in points.split(8 * ROWS_IN_CACHE):
+        block = normalize_(block.clone())
+        typical, found = (block[::8] @ centres.T).max(dim=1)
+        shared = found.unique()
+        cosines, places = (block @ centres[shared].T).max(dim=1)
+        cells, poor = shared[places], cosines < typical.quantile(0.1)
+        cells[poor] = _nearest(block[poor], centres, device)
+        parts.append(cells)
+    return torch.cat(parts)

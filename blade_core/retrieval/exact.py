@@ -6,7 +6,7 @@ import torch
 from blade_core.embeddings import Embeddings
 from blade_core.graph import Adjacency
 
-SCORES_AT_ONCE = 50_000_000
+SCORES_AT_ONCE = 100_000_000
 
 
 def exact_top(embeddings: Embeddings, queries: np.ndarray, k: int, excluded: Adjacency) -> np.ndarray:
@@ -14,9 +14,10 @@ def exact_top(embeddings: Embeddings, queries: np.ndarray, k: int, excluded: Adj
     source, target = map(torch.from_numpy, embeddings)
     lists, barred = np.full((len(queries), k), -1, np.int32), excluded.matrix()
     step = 1 + SCORES_AT_ONCE // len(target)
+    buffer = torch.empty(min(step, len(queries)), len(target))
     for start in range(0, len(queries), step):
         block = queries[start : start + step]
-        scores = source[block] @ target.T
+        scores = torch.mm(source[block], target.T, out=buffer[: len(block)])
         scores[barred[block].nonzero()] = scores[np.arange(len(block)), block] = -torch.inf
         values, nodes = scores.topk(min(k, len(target)))
         lists[start : start + step, : nodes.shape[1]] = nodes.masked_fill(values == -torch.inf, -1)

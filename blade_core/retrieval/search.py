@@ -13,6 +13,10 @@ from blade_core.jit import kernel
 FEWEST_PROBES = 6
 RESULTS_AT_ONCE = 4_000_000
 ROWS_AT_ONCE = 65_536
+LARGE_CELL = 250  # nodes. With cells this large, half as many probes may do
+
+# FAISS multiplies matrices only from this many query numbers on, and is otherwise six times slower.
+faiss.cvar.distance_compute_blas_threshold = 4000
 
 
 def build_index(target: np.ndarray, cells: np.ndarray, count: int) -> faiss.Index:
@@ -73,7 +77,8 @@ class Searcher:
     def calibrated(self, queries: np.ndarray, k: int, depth: int, goal: float) -> tuple["Searcher", float]:
         """The cheapest searcher whose top `depth` hold `goal` of the exact top k of `queries`, and its recall."""
         truth = self.exact().top(queries, k)
-        probes = FEWEST_PROBES
+        large = self.centres is not None and len(self.embeddings.target) > LARGE_CELL * len(self.centres)
+        probes = FEWEST_PROBES // 2 if large else FEWEST_PROBES
         while self.centres is not None and probes < len(self.centres) / 4:
             searcher = replace(self, probes=probes)
             reached = recall(self.embeddings, queries, searcher.top(queries, depth), truth)

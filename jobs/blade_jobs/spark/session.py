@@ -1,6 +1,7 @@
 """One Spark session: embedded and local by default, or whatever spark-submit was asked for."""
 
 import atexit
+import gc
 import os
 import shutil
 import sys
@@ -38,7 +39,8 @@ REQUIRED = {
     "spark.sql.files.ignoreCorruptFiles": "false",
     "spark.sql.files.ignoreMissingFiles": "false",
 }
-ROOMY_HEAP_BYTES = 1.2e9
+ROOMY_HEAP_BYTES = 0.8e9
+COLLECTIONS = 4
 # With these, a collection gives the system back what the heap does not need.
 JAVA_OPTIONS = ("-XX:+UseG1GC", "-XX:MinHeapFreeRatio=10", "-XX:MaxHeapFreeRatio=30")
 
@@ -73,10 +75,12 @@ def free_memory() -> None:
     """Between stages, so that what one of them needed does not add to the next one's peak."""
     pa.default_memory_pool().release_unused()
     context: Any = SparkContext._active_spark_context
-    if context and context._jvm.Runtime.getRuntime().totalMemory() > ROOMY_HEAP_BYTES:
-        for _ in range(2):  # the first lets Spark's cleaner drop the broadcasts that are no longer used
-            context._jvm.System.gc()
-            time.sleep(0.2)
+    for attempt in range(COLLECTIONS):
+        if not context or context._jvm.Runtime.getRuntime().totalMemory() < ROOMY_HEAP_BYTES:
+            return
+        gc.collect()
+        time.sleep(0.4 * attempt)  # py4j and Spark's cleaner let go of old broadcasts in their own time
+        context._jvm.System.gc()
 
 
 def _stop(spark: SparkSession) -> None:
