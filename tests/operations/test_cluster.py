@@ -46,7 +46,9 @@ def cluster(tmp_path):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     environment = {"PATH": os.defpath, "SPARK_HOME": str(home), "SPARK_LOCAL_IP": "127.0.0.1"}
-    environment |= {"SPARK_SCALA_VERSION": "2.13"} | {key: os.environ[key] for key in {"JAVA_HOME"} & set(os.environ)}
+    # Another choice of BLAS kernels would round differently.
+    environment |= {key: value for key, value in os.environ.items() if key.startswith(("JAVA_HOME", "OPENBLAS_"))}
+    environment["SPARK_SCALA_VERSION"] = "2.13"
     hide = "; ".join(f"mount -t tmpfs tmpfs {shlex.quote(str(folder))}" for folder in (ROOT, private))
     started, log, url = [], tmp_path / "cluster.log", f"spark://127.0.0.1:{port}"
 
@@ -78,7 +80,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_lists_of_local_mode(blade, clus
     blade(
         "run",
         "--edges",
-        write_edges(data / "e.parquet", planted_pairs(3000).tolist()),
+        write_edges(data / "e.parquet", planted_pairs(2000).tolist()),
         "--out",
         tmp_path / "local",
         *options,

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Mapping
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -14,7 +15,8 @@ Arrays = Mapping[str, np.ndarray]
 def save_arrays(folder: Location, arrays: Arrays) -> None:
     for name, array in arrays.items():
         with (folder / f"{name}.npy").create() as file:
-            np.save(file, array, allow_pickle=False)
+            # Given the file itself, NumPy would write to it directly, and not say why a write failed.
+            np.lib.format.write_array(SimpleNamespace(write=file.write), array, allow_pickle=False)
 
 
 def load_arrays(folder: Location) -> dict[str, np.ndarray]:
