@@ -59,6 +59,7 @@ def test_columns_with_no_header_go_by_position(tmp_path):
         ("src,dst\na,b\nc,d,e\n", "row 3 has 3 field"),
         ('src,dst\na,"b\nc,d\n', "quote"),
         ("src,dst\n#1,b,c\n", "row 2 has 3 field"),
+        ("1 2\n3 4 5\n", "has 3 field"),
         ("1 2\n3\n4 5\n", "has 1 field"),
         ("% bip unweighted\n1 1\n", "bipartite"),
         ("src,dst\ncafé,b\n".encode("cp1252"), "input.encoding"),

@@ -70,6 +70,10 @@ def find_header(head: Sequence[str], wanted: Sequence[Wanted]) -> Header | None:
     return best
 
 
+def _is_edge(row: Header) -> bool:
+    return len(row.names) > 1 and all(re.fullmatch(r"-?\d+", field) for field in row.names[:2])
+
+
 def _first_row(head: Sequence[str]) -> Header:
     """The first line that is no comment or title, as if it were the header."""
     lines = [(number, line) for number, line in enumerate(head, 1) if line.strip() and not line.startswith(COMMENTS)]
@@ -78,15 +82,14 @@ def _first_row(head: Sequence[str]) -> Header:
         separator = " "  # such lists mix spaces and tabs
     width = len(split_line(lines[-1][1], separator))
     rows = (Header(separator, split_line(line, separator), number) for number, line in lines)
-    return next(row for row in rows if len(row.names) >= width and any(row.names))
+    return next(row for row in rows if (len(row.names) >= width and any(row.names)) or _is_edge(row))
 
 
 def _header_of(file: Location, head: Sequence[str], wanted: Sequence[Wanted], has_header: bool | None) -> Header:
     if has_header is not False and (header := find_header(head, wanted)):
         return header
     row = _first_row(head)
-    numbers = all(re.fullmatch(r"-?\d+", field) for field in row.names[:2])
-    if wanted[0].role != "src" or has_header or (has_header is None and not numbers):
+    if wanted[0].role != "src" or has_header or (has_header is None and not _is_edge(row)):
         return row
     if head[0].startswith("% bip"):
         raise InputError(f"{file} is bipartite, and numbers both sides from 1.\nGive each side ids of its own.")
