@@ -13,7 +13,9 @@ from tests.support import NEEDS_DGL, live_lists, live_table, planted_pairs, writ
 CONF = Path(__file__).parents[2] / "conf"
 MODELS = [
     pytest.param(["--set", "blade.steps=50"], id="blade"),
-    pytest.param(["--set", "blade.steps=50", "--set", "blade.initial=walks"], id="blade on walks"),
+    pytest.param(
+        ["--set", "blade.steps=50", "--set", "blade.initial=walks"], id="blade on walks", marks=pytest.mark.slow
+    ),
     pytest.param(["--config", CONF / "blade-paper.yaml"], id="blade-paper", marks=NEEDS_DGL),
     pytest.param(["--config", CONF / "gaussian.yaml"], id="gaussian"),
 ]

@@ -22,7 +22,7 @@ MOMENTS = [
     *("after:report.html", "before:manifest.json", "after:manifest.json", "before:current.json"),
     *("after:current.json", "after:current"),
 ]
-QUICK = {"rank:3", "before:recommendations/part-00000.parquet", "before:current.json", "after:current.json"}
+QUICK = {"before:recommendations/part-00000.parquet", "before:current.json", "after:current.json"}
 
 
 def pointed_at(out):

@@ -39,6 +39,7 @@ REQUIRED = {
     "spark.sql.files.ignoreCorruptFiles": "false",
     "spark.sql.files.ignoreMissingFiles": "false",
 }
+SMALLEST_HEAP = "-Xms640m"  # in a smaller one, the collector never rests
 ROOMY_HEAP_BYTES = 0.8e9
 COLLECTIONS = 4
 # With these, a collection gives the system back what the heap does not need.
@@ -108,7 +109,8 @@ def _launch_jvm(log: Path) -> object:
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     conf = SparkConf(loadDefaults=False).setAppName("blade").set("spark.log.level", "WARN")
     conf.set("spark.driver.memory", os.environ.get("SPARK_DRIVER_MEMORY", f"{driver_megabytes(machine_memory())}m"))
-    conf.set("spark.driver.defaultJavaOptions", " ".join(JAVA_OPTIONS))
+    floor = [] if "SPARK_DRIVER_MEMORY" in os.environ else [SMALLEST_HEAP]  # the user's heap may be smaller still
+    conf.set("spark.driver.defaultJavaOptions", " ".join([*JAVA_OPTIONS, *floor]))
     with log.open("ab") as file:
         try:
             return launch_gateway(conf, popen_kwargs={"stdout": file, "stderr": file})
