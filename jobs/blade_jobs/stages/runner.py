@@ -21,6 +21,7 @@ from blade_jobs.storage.checkpoints import Checkpoints, Finished
 from blade_jobs.storage.location import Location
 
 TRAINING = ("embed", "rank")
+FREE_MEMORY_FROM = 100_000  # nodes. It can take seconds, which a small graph would not repay
 
 
 class Runner:
@@ -89,7 +90,8 @@ class Runner:
             self.job.work, started = self.checkpoints.begin(name, key), time.perf_counter()
             try:
                 with self.progress.stage(name):
-                    free_memory()
+                    if name != "ingest" and self.job.size >= FREE_MEMORY_FROM:
+                        free_memory()
                     stage = Finished(self.job.work, function(self.job), round(time.perf_counter() - started, 1))
                     self.checkpoints.finish(stage)
             except BaseException:
