@@ -31,7 +31,7 @@ VARIANTS = {"default": [], "with the KL pair": [0, 1], "with the node2vec score"
 def widened(arrays: Arrays, queries: np.ndarray, seconds: dict[str, float]) -> Candidates:
     """A view's candidates, with three more feature columns learned from that view alone."""
     graph, view, settings = graph_in(arrays), view_in(arrays), load_settings(assignments=HADAMARD_SETTINGS)
-    nearest = exact_top(view.embeddings, queries, BY_EMBEDDING, graph.out)
+    nearest = exact_top(view.embeddings, queries, BY_EMBEDDING, graph.out, torch.device("cpu"))
     candidates = describe(view, queries, nearest, graph.out, Walk.for_graph(graph.size))
     src, dst = queries[np.nonzero(candidates.nodes >= 0)[0]], candidates.nodes[candidates.nodes >= 0]
     started = time.perf_counter()

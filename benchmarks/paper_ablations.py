@@ -16,8 +16,9 @@ from blade_core.models.config import PaperConfig
 from blade_core.models.paper_training import Trained, train_paper
 from blade_core.retrieval.exact import exact_top
 from blade_jobs.evaluation.judge import HeldOut, K, judge_lists
-from blade_jobs.models.paper import adaptive_sizes, initial
+from blade_jobs.models.paper import initial
 from blade_jobs.settings import Settings
+from blade_jobs.stages.graph import neighborhood_sizes
 from blade_jobs.stages.job import Job
 from blade_jobs.stages.split import EMBEDDING_FOLD, EMBEDDING_VIEW, read_links
 from blade_jobs.stages.views import WHOLE
@@ -45,8 +46,8 @@ class Ablations:
         (edges, folds), keys = read_links(job), job.keys()
         self.hidden = edges.take(folds == EMBEDDING_FOLD)
         view = Graph.from_edges(edges.take(folds != EMBEDDING_FOLD), keys)
-        self.view = Side(job, view, adaptive_sizes(job, EMBEDDING_VIEW))
-        self.whole = Side(job, Graph.from_edges(edges, keys), adaptive_sizes(job, WHOLE))
+        self.view = Side(job, view, neighborhood_sizes(job, EMBEDDING_VIEW))
+        self.whole = Side(job, Graph.from_edges(edges, keys), neighborhood_sizes(job, WHOLE))
         sources = np.unique(test.source)
         self.test = test.take(np.isin(test.source, sources[draw(sources, SOURCES, salt=0)]))
 
@@ -61,6 +62,7 @@ class Ablations:
             queries,
             K,
             Adjacency.empty(graph.size),
+            torch.device("cpu"),
         )
         figures = judge_lists(graph, self.test, queries, {"model": lists})["methods"]["model"]
         return dict(figures, epoch_seconds=seconds, chosen_epoch=history and history.chosen_step)

@@ -6,8 +6,11 @@ They are not among BLADE's dependencies: pip install -r benchmarks/requirements.
 import json
 import math
 import os
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,30 @@ RECALL = 0.95
 QUERIES_AT_ONCE = 20_000
 
 Search = Callable[[np.ndarray], np.ndarray]  # from nodes to their best nodes, which may be known links, padded with -1
+
+
+@dataclass
+class Share:
+    """A part of some work, and the time that the rest would take at the same pace."""
+
+    share: float
+    undone_seconds: float = 0
+
+    @contextmanager
+    def of(self, units: int) -> Iterator[int]:
+        done, started = max(1, round(self.share * units)), time.perf_counter()
+        yield done
+        self.undone_seconds = (time.perf_counter() - started) * (units / done - 1)
+
+
+@dataclass
+class Sentences:
+    """gensim refuses a generator, though one epoch reads it only once."""
+
+    walks: Iterator[list[int]]
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return self.walks
 
 
 def first_new(links: csr_array, queries: np.ndarray, found: np.ndarray) -> np.ndarray:
@@ -60,7 +87,7 @@ def faiss_search(links: csr_array, source: np.ndarray, target: np.ndarray) -> Se
     return lambda queries: search(exact, queries)
 
 
-def implicit_als(links: csr_array, alpha: float, regularization: float) -> Search:
+def implicit_als(links: csr_array, _: Share, alpha: float, regularization: float) -> Search:
     from implicit.als import AlternatingLeastSquares
     from threadpoolctl import threadpool_limits
 
@@ -70,7 +97,7 @@ def implicit_als(links: csr_array, alpha: float, regularization: float) -> Searc
     return faiss_search(links, model.user_factors, model.item_factors)
 
 
-def node2vec(links: csr_array, count: int, length: int) -> Search:
+def node2vec(links: csr_array, training: Share, count: int, length: int) -> Search:
     """gensim on undirected walks, which BLADE's own kernels make."""
     import faiss
     from gensim.models import Word2Vec
@@ -81,17 +108,18 @@ def node2vec(links: csr_array, count: int, length: int) -> Search:
     from walk_gen.walks import all_walks
 
     graph = Graph(rehash(np.arange(links.shape[0]), 0), Adjacency.from_matrix(links))
-    walks = all_walks(graph, Node2VecConfig(count=count, length=length, directed=False, p=1, q=1))
-    sentences = [[node for node in walk if node >= 0] for batch in walks for walk in batch.tolist()]
-    model = Word2Vec(
-        sentences, vector_size=128, window=5, min_count=0, sg=1, epochs=1, alpha=0.05, workers=os.cpu_count()
-    )
+    walks = np.vstack(list(all_walks(graph, Node2VecConfig(count=count, length=length, directed=False, p=1, q=1))))
+    model = Word2Vec(vector_size=128, window=5, min_count=0, sg=1, alpha=0.05, workers=os.cpu_count())
+    model.build_vocab_from_freq(dict(enumerate(np.bincount(walks.ravel() + 1)[1:].tolist())))
+    with training.of(len(walks)) as done:
+        sentences = (walks[row].tolist() for row in np.random.default_rng(0).permutation(len(walks))[:done])
+        model.train(Sentences(sentences), total_examples=done, epochs=1)
     vectors = model.wv.vectors[[model.wv.key_to_index[node] for node in range(graph.size)]]
     faiss.normalize_L2(vectors)
     return faiss_search(links, vectors, vectors)
 
 
-def rp3beta(links: csr_array, alpha: float, beta: float) -> Search:
+def rp3beta(links: csr_array, _: Share, alpha: float, beta: float) -> Search:
     import similaripy
 
     matrix = csr_matrix(links)
@@ -109,8 +137,11 @@ def rp3beta(links: csr_array, alpha: float, beta: float) -> Search:
     return search
 
 
-def spark_als(links: csr_array, alpha: float, regularization: float) -> Search:
-    """MLlib cannot filter, so it lists 100 items, and a source with very many links may get a short list."""
+def spark_als(links: csr_array, training: Share, alpha: float, regularization: float) -> Search:
+    """MLlib cannot filter, so it lists 100 items, and a source with very many links may get a short list.
+
+    Each block of items passes on its own best 100, so the blocks are five times the usual size.
+    """
     from pyspark.ml.recommendation import ALS
     from pyspark.sql import SparkSession
     from pyspark.sql import functions as F
@@ -122,8 +153,10 @@ def spark_als(links: csr_array, alpha: float, regularization: float) -> Search:
     assert "JNI" in blas, "install a native BLAS, as with `apt-get install libopenblas0`"
     edges = spark.createDataFrame(pa.table(dict(zip(("user", "item"), links.nonzero(), strict=True))))
     blocks = {"numUserBlocks": os.cpu_count() or 1, "numItemBlocks": os.cpu_count() or 1}
-    als = ALS(rank=128, maxIter=10, implicitPrefs=True, alpha=alpha, regParam=regularization, seed=0, **blocks)  # type: ignore[arg-type]
-    model = als.fit(edges.withColumn("rating", F.lit(1.0)))
+    als = ALS(rank=128, implicitPrefs=True, alpha=alpha, regParam=regularization, seed=0, **blocks)  # type: ignore[arg-type]
+    with training.of(als.getMaxIter()) as iterations:
+        model = als.setMaxIter(iterations).fit(edges.withColumn("rating", F.lit(1.0)))
+    model.setBlockSize(5 * model.getBlockSize())
 
     def search(queries: np.ndarray) -> np.ndarray:
         if len(queries) == links.shape[0]:
@@ -142,23 +175,28 @@ METHODS: dict[str, Callable[..., Search]] = {
 }
 
 
-def main(method: str, settings: str, edges: Path, to: Path, most_lists: int = 10**9) -> None:
-    """`settings` is JSON. With `most_lists`, a sample gets lists, and the time that the rest would take is printed."""
+def main(method: str, settings: str, edges: Path, to: Path, most_lists: int = 10**9, training: float = 1) -> None:
+    """`settings` is JSON. If only part of the work is done, the seconds that the rest would take are stored beside `to`."""
     table = pq.read_table(edges)
     ends = pa.concat_arrays([*table["src"].chunks, *table["dst"].chunks]).dictionary_encode()
     ids, pairs = ends.dictionary, ends.indices.to_numpy().reshape(2, -1)
     links = csr_array((np.ones(len(table), np.float32), tuple(pairs)), shape=(len(ids), len(ids)))
-    search = METHODS[method](links, **json.loads(settings))
+    trained, listed = Share(training), Share(min(1, most_lists / len(ids)))
+    print("train: started", file=sys.stderr, flush=True)
+    search = METHODS[method](links, trained, **json.loads(settings))
 
-    started, queries = time.perf_counter(), np.sort(np.random.default_rng(0).permutation(len(ids))[:most_lists])
-    parts = 1 if method == "spark_als" else -(-len(queries) // QUERIES_AT_ONCE)
-    lists = np.vstack([search(part) for part in np.array_split(queries, parts)])
-    rows, places = np.nonzero(lists >= 0)
-    columns = {"item_id": ids.take(queries[rows]), "rank": places + 1, "rec_id": ids.take(lists[rows, places])}
-    pq.write_table(pa.table(columns), to)
-    if len(queries) < len(ids):
+    print("search: started", file=sys.stderr, flush=True)
+    with listed.of(len(ids)) as count:
+        queries = np.sort(np.random.default_rng(0).permutation(len(ids))[:count])
+        parts = 1 if method == "spark_als" else -(-count // QUERIES_AT_ONCE)
+        lists = np.vstack([search(part) for part in np.array_split(queries, parts)])
+        rows, places = np.nonzero(lists >= 0)
+        columns = {"item_id": ids.take(queries[rows]), "rank": places + 1, "rec_id": ids.take(lists[rows, places])}
+        pq.write_table(pa.table(columns), to)
+    if count < len(ids):
         pq.write_table(pa.table({"src": ids.take(queries)}), to.with_suffix(".sample"))
-    to.with_suffix(".json").write_text(str((time.perf_counter() - started) * (len(ids) / len(queries) - 1)))
+    undone = {"training": trained.undone_seconds, "search": listed.undone_seconds}
+    to.with_suffix(".json").write_text(json.dumps(undone))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
-from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,7 +22,6 @@ GRIDS: dict[str, list[dict[str, float]]] = {
     "node2vec": [{"count": 10, "length": 20}, {"count": 5, "length": 10}],
     "rp3beta": [{"alpha": alpha, "beta": beta} for alpha in (0.6, 1.0) for beta in (0.0, 0.2, 0.4)],
 }
-TUNING_LISTS = 5000
 
 
 def hit_rate(lists: Path, held_out: Path) -> float:
@@ -34,31 +33,20 @@ def hit_rate(lists: Path, held_out: Path) -> float:
     return len(listed.join(edges, ["src", "dst"], join_type="left semi")) / len(edges)
 
 
-def timed(method: str, settings: dict[str, float], split: Path, part: str, most_lists: int | None) -> dict[str, Any]:
+def timed(method: str, settings: dict[str, float], split: Path, part_of_work: list[str]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         train, lists = split / "train.parquet", Path(folder, "lists.parquet")
         if method in OURS:
             command = [*BLADE, "run", "--edges", train, "--out", folder, "--known", "exclude", *OURS[method]]
             lists = Path(folder, "current", "recommendations")
         else:
-            command = [sys.executable, "-m", "benchmarks.peers", method, json.dumps(settings), train, lists]
-            command += ["--most-lists", str(most_lists)] if most_lists else []
+            peer = [method, json.dumps(settings), train, lists, *part_of_work]
+            command = [sys.executable, "-m", "benchmarks.peers", *peer]
         cost = measure(command, stdout=subprocess.DEVNULL)
-        rest = 0 if method in OURS else float(lists.with_suffix(".json").read_text())
-        figures = {"seconds": cost.seconds + rest, "gigabytes": cost.gigabytes, "extrapolated": rest > 0}
-        return figures | {"hit_rate": hit_rate(lists, split / f"{part}.parquet"), "settings": settings}
-
-
-def tuned(data: Path, results: Path, name: str, method: str) -> dict[str, float]:
-    def trial(settings: dict[str, float]) -> dict[str, Any]:
-        with split_of(data, name) as split:
-            return timed(method, settings, split, "valid", TUNING_LISTS)
-
-    def found(settings: dict[str, float]) -> float:
-        file = results / f"tuning-{name}-{method}-{'-'.join(map(str, settings.values()))}.json"
-        return float(kept(file, partial(trial, settings))["hit_rate"])
-
-    return max(GRIDS[method], key=found) if method in GRIDS else {}
+        undone = {} if method in OURS else json.loads(lists.with_suffix(".json").read_text())
+        figures = {"seconds": cost.seconds + sum(undone.values()), "gigabytes": cost.gigabytes, "undone": undone}
+        hit_rates = {part: hit_rate(lists, split / f"{part}.parquet") for part in ("valid", "test")}
+        return figures | hit_rates | {"settings": settings, "stages": cost.stages}
 
 
 def main(
@@ -66,23 +54,28 @@ def main(
     results: Results,
     graph: Annotated[list[str], typer.Option(help="A NAME in the folder.")] = ["twitter", "cnr-2000"],  # noqa: B006
     method: Annotated[list[str], typer.Option()] = [*OURS, *GRIDS],  # noqa: B006
-    tune_on: Annotated[str | None, typer.Option(help="A smaller graph of the same kind to tune the peers on.")] = None,
-    most_lists: Annotated[int | None, typer.Option(help="Time a peer's search on so many nodes alone.")] = None,
+    tune_on: Annotated[str | None, typer.Option(help="A smaller graph to choose the peers' settings on.")] = None,
+    most_lists: Annotated[int, typer.Option(help="Time a peer's search on so many nodes alone.")] = 10**9,
+    training: Annotated[float, typer.Option(help="Time Spark ALS and node2vec on this share of their training.")] = 1,
 ) -> None:
-    def run(name: str, its: str) -> dict[str, Any]:
-        settings = tuned(data, results, tune_on or name, its)
-        with split_of(data, name) as split:
-            return timed(its, settings, split, "test", most_lists)
+    part_of_work = ["--most-lists", str(most_lists), "--training", str(training)]
+
+    def trial(name: str, its: str, settings: dict[str, float]) -> dict[str, Any]:
+        def compute() -> dict[str, Any]:
+            with split_of(data, name) as split:
+                return timed(its, settings, split, part_of_work)
+
+        return dict(kept(results / f"{'-'.join([name, its, *map(str, settings.values())])}.json", compute))
 
     for name in graph:
         rows = []
         for its in method:
-            found = kept(results / f"speed-{name}-{its}.json", partial(run, name, its))
-            seconds = f"{found['seconds']:,.0f} s" + " (extrapolated)" * found["extrapolated"]
+            trials = (trial(tune_on or name, its, settings) for settings in GRIDS.get(its, []))
+            found = trial(name, its, max(trials, key=itemgetter("valid"), default={"settings": {}})["settings"])
+            seconds = f"{found['seconds']:,.0f} s" + " (extrapolated)" * any(found["undone"].values())
+            quality = "partly trained" if found["undone"].get("training") else f"{found['test']:.4f}"
             chosen = ", ".join(f"{key} {value}" for key, value in found["settings"].items())
-            rows.append(
-                [its, seconds, f"{found['gigabytes']:.1f} GB", f"{found['hit_rate']:.4f}", chosen or "defaults"]
-            )
+            rows.append([its, seconds, f"{found['gigabytes']:.1f} GB", quality, chosen or "defaults"])
         print_table(name, ["Method", "Time", "Memory", "HitRate@20", "Settings"], rows)
 
 

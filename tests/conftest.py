@@ -19,8 +19,7 @@ hypothesis.settings.load_profile("quick")
 def spark(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("spark"))  # for the catalogue's folder
-        patch.setattr("blade_jobs.spark.session.JAVA_OPTIONS", ("-XX:+UseParallelGC",))  # faster, and memory is ample
-        session = get_spark()
+        session = get_spark(input_bytes=0)
     session.conf.set("spark.sql.shuffle.partitions", "2")
     return session
 

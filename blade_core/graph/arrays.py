@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ class Edges(NamedTuple):
 
     def hashes(self, keys: np.ndarray) -> np.ndarray:
         """A uint64 per edge that depends only on the keys of its two ends."""
-        return rehash(keys, 1)[self.src] ^ rehash(keys, 2)[self.dst]
+        return rehash(keys[self.src], 1) ^ rehash(keys[self.dst], 2)
 
 
 class Adjacency(NamedTuple):
@@ -68,8 +69,15 @@ class Adjacency(NamedTuple):
     def degrees(self) -> np.ndarray:
         return np.diff(self.offsets)
 
-    def edges(self) -> Edges:
-        return Edges(np.repeat(np.arange(self.size, dtype=np.int32), self.degrees()), self.nodes, self.weights)
+    def edges(self, rows: range | None = None) -> Edges:
+        """Those that leave the consecutive `rows`, or all."""
+        first, stop = (0, self.size) if rows is None else (rows.start, rows.stop)
+        offsets = self.offsets[first : stop + 1]
+        src, links = np.repeat(np.arange(first, stop, dtype=np.int32), np.diff(offsets)), slice(*offsets[[0, -1]])
+        return Edges(src, self.nodes[links], self.weights[links])
+
+    def reversed(self) -> "Adjacency":
+        return Adjacency.from_matrix(self.matrix().T.tocsr())
 
     def weights_of(self, src: np.ndarray, dst: np.ndarray) -> np.ndarray:
         """The weight of each edge src -> dst, or 0 where there is none."""
@@ -87,6 +95,12 @@ class Adjacency(NamedTuple):
         if columns is not None:
             weights = weights * columns.astype(np.float32)[self.nodes]
         return self._replace(weights=weights)
+
+
+def runs_of(offsets: np.ndarray, entries: int) -> list[range]:
+    """All the compressed rows, in runs that each hold about so many `entries`."""
+    starts = np.searchsorted(offsets[:-1], np.arange(0, offsets[-1], entries))
+    return [range(*ends) for ends in pairwise(np.unique([0, *starts, len(offsets) - 1]).tolist())]
 
 
 @inner_kernel
@@ -150,7 +164,7 @@ class Graph:
     @cached_property
     def backward(self) -> Adjacency:
         """Each node's in-neighbours."""
-        return Adjacency.from_matrix(self.forward.matrix().T.tocsr())
+        return self.forward.reversed()
 
     @cached_property
     def undirected(self) -> Adjacency:

@@ -1,5 +1,7 @@
 """Weighted sums over neighbourhoods, on the CPU or on CUDA."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -32,16 +34,22 @@ class NeighborSum:
         )
 
 
+def row_blocks(*matrices: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    """The same rows of each matrix, in blocks that stay in a processor's cache. CUDA is faster on larger ones."""
+    rows = ROWS_AT_ONCE * (16 if any(matrix.is_cuda for matrix in matrices) else 1)
+    return zip(*(matrix.split(rows) for matrix in matrices), strict=True)
+
+
 def normalize_(rows: Tensor) -> Tensor:
     """Give each row length 1, in place. A zero row stays zero."""
-    for block in rows.split(ROWS_AT_ONCE):
+    for (block,) in row_blocks(rows):
         block.div_(torch.linalg.vector_norm(block, dim=1, keepdim=True).clamp_(min=1e-12))
     return rows
 
 
 def transform_(rows: Tensor, matrix: Tensor) -> Tensor:
     """Multiply by a square matrix, in place."""
-    for block in rows.split(ROWS_AT_ONCE):
+    for (block,) in row_blocks(rows):
         block.copy_(block.float() @ matrix)
     return rows
 

@@ -1,6 +1,6 @@
 """The default model: BLADE's dual recursion, with gates that choose each node's mix of layers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from blade_core.embeddings import Embeddings
 from blade_core.graph import Adjacency, Graph
-from blade_core.graph.propagation import ROWS_AT_ONCE, NeighborSum, inverse_root, normalize_
+from blade_core.graph.propagation import NeighborSum, inverse_root, normalize_, row_blocks
 from blade_core.models.config import BladeConfig
 
 SOURCE, TARGET = 0, 1
@@ -96,20 +96,23 @@ class Blade(nn.Module):
         return torch.cat([turned * scale, *biases], dim=1)
 
     @torch.no_grad()
-    def embed(self, graph: Graph, initial: Initial) -> Embeddings:
-        """Embed every node from all its neighbours, adding each layer into the result as it is made."""
+    def embed(self, graph: Graph, initial: Callable[[], Initial]) -> Embeddings:
+        """Embed every node from all its neighbours. `initial` is made on demand, so that it can be let go early."""
         degrees = degree_features(graph).to(self.matrices.device)
-        gates = [self.gates(degrees, role) for role in (SOURCE, TARGET)]
-        vectors = [degrees.new_zeros(graph.size, self.matrices.shape[1] + BIAS_COLUMNS) for _ in gates]
-        for index, output in enumerate(layer_outputs(graph, initial, self.layers)):
-            for start in range(0, graph.size, ROWS_AT_ONCE):
-                rows = slice(start, start + ROWS_AT_ONCE)
-                block = output[rows].float()
-                for role in (SOURCE, TARGET):
-                    vectors[role][rows, :-BIAS_COLUMNS].addcmul_(block, gates[role][rows, index, None])
+        gates = [torch.cat([self.gates(block, role) for (block,) in row_blocks(degrees)]) for role in (SOURCE, TARGET)]
+        mixed = self._mix(graph, initial(), gates)
+        vectors = [torch.empty(graph.size, self.matrices.shape[1] + BIAS_COLUMNS) for _ in gates]
         for role in (SOURCE, TARGET):
-            for block, its_gates in zip(
-                vectors[role].split(ROWS_AT_ONCE), gates[role].split(ROWS_AT_ONCE), strict=True
-            ):
-                block.copy_(self._finish(block[:, :-BIAS_COLUMNS], its_gates, role))
-        return Embeddings(*(matrix.cpu().numpy() for matrix in vectors))
+            for block, its_mix, its_gates in row_blocks(vectors[role], mixed.pop(0), gates[role]):
+                block.copy_(self._finish(its_mix.float(), its_gates, role))
+        return Embeddings(*(matrix.numpy() for matrix in vectors))
+
+    def _mix(self, graph: Graph, initial: Initial, gates: list[Tensor]) -> list[Tensor]:
+        """Each role's gated sum of the layer outputs, each of which is added as it is made."""
+        mixed = [torch.zeros_like(initial[0]) for _ in gates]
+        for index, output in enumerate(layer_outputs(graph, initial, self.layers)):
+            weights = torch.stack([its[:, index] for its in gates], dim=1).to(output.dtype)
+            for block, its_weights, *sums in row_blocks(output, weights, *mixed):
+                for role, total in enumerate(sums):
+                    total.addcmul_(block, its_weights[:, role, None])
+        return mixed

@@ -54,12 +54,12 @@ def train_blade(
     src, dst, pool = torch.from_numpy(rows).to(device).split([len(part) for part in wanted])
     kept = torch.from_numpy(nodes).to(device)
     degrees = degree_features(view).to(device)[kept]
-    outputs = degrees.new_empty(len(nodes), model.outputs, config.dimensions)
+    outputs = initial[0].new_empty(len(nodes), model.outputs, config.dimensions)
     for index, output in enumerate(layer_outputs(view, initial, config.layers, sample)):
         outputs[:, index] = output[kept]
 
     def vectors(members: Tensor, role: int) -> Tensor:
-        return model(outputs.index_select(0, members), degrees[members], role)
+        return model(outputs.index_select(0, members).float(), degrees[members], role)
 
     def loss(batch: Tensor, negatives: Tensor) -> Tensor:
         ends = torch.cat([src[batch], dst[batch]])

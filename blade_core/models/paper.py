@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 
 from blade_core.embeddings import Embeddings
 from blade_core.graph import Edges, Graph
-from blade_core.hashing import rehash, to_uniform
+from blade_core.graph.sampling import sample_links
 from blade_core.models.config import PaperConfig
 
 os.environ["DGLBACKEND"] = "pytorch"  # or else DGL prints a notice, and writes to the home folder
@@ -25,19 +25,13 @@ Hidden = tuple[Tensor, Tensor]  # source and target vectors
 
 
 def sample_edges(graph: Graph, adaptive: np.ndarray, config: PaperConfig, draw: int) -> Edges:
-    """ProbSample (Algorithm 2, line 12): each node's share of its out-links, without replacement.
-
-    A node's own degree is a factor of all its edge scores, so the neighbour's alone decides. Each `draw` is fresh.
-    """
+    """ProbSample (Algorithm 2, line 12): each node's share of its out-links. Each `draw` is fresh."""
     links = graph.undirected if config.layer == "gcn" else graph.forward
-    edges = links.edges()
     if config.neighborhood == "all":
-        return edges
-    sizes = adaptive[edges.src] if config.neighborhood == "adaptive" else config.fixed_size
-    scores = np.bincount(edges.dst)[edges.dst] if config.sampling == "biased" else 1
-    waits = (-np.log(to_uniform(rehash(edges.hashes(graph.keys), draw))) / scores).astype(np.float32)
-    order = np.argsort((edges.src.astype(np.int64) << 32) + waits.view(np.int32))
-    return edges.take(order[np.arange(len(order)) - links.offsets[edges.src] < sizes])
+        return links.edges()
+    sizes = adaptive if config.neighborhood == "adaptive" else np.full(graph.size, config.fixed_size)
+    pull = np.bincount(links.nodes) if config.sampling == "biased" else np.ones(graph.size)
+    return sample_links(links, range(graph.size), sizes, pull, graph.keys, draw)
 
 
 def message_graph(sample: Edges, size: int, config: PaperConfig) -> dgl.DGLGraph:

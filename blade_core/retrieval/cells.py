@@ -14,7 +14,8 @@ POINTS_PER_CELL = 32
 ROUNDS = 6
 MOST_HUBS = 1000
 LOOSE_COSINE = 0.3  # hubs are the targets that score best with a typical source at this wide an angle
-ROWS_IN_CACHE = 256
+SCORES_IN_CACHE = 1_200_000
+NEIGHBORS_AT_ONCE = 2048
 MANY_NODES = 100_000
 
 
@@ -48,20 +49,30 @@ def _spherical_k_means(directions: np.ndarray, keys: np.ndarray, device: torch.d
     return centres.numpy(), assign(everyone, centres, device).numpy()
 
 
+def _best(points: Tensor, centres: Tensor) -> tuple[Tensor, Tensor]:
+    """Each point's highest score, and the centre that gives it. On the CPU, NumPy's argmax is ten times as fast."""
+    step = SCORES_IN_CACHE * (256 if centres.is_cuda else 1) // len(centres)
+    buffer, values, places = centres.new_empty(min(step, len(points)), len(centres)), [], []
+    for block in points.split(step):
+        scores = torch.mm(block.to(centres.device), centres.T, out=buffer[: len(block)])
+        best = scores.argmax(dim=1) if scores.is_cuda else torch.from_numpy(scores.numpy().argmax(axis=1))
+        values.append(scores.gather(1, best[:, None])[:, 0].cpu())
+        places.append(best.cpu())
+    return torch.cat(values), torch.cat(places)
+
+
 def _nearest(points: Tensor, centres: Tensor, device: torch.device) -> Tensor:
-    centres = centres.to(device)
-    blocks = points.split(ROWS_IN_CACHE if device.type == "cpu" else 32 * ROWS_IN_CACHE)
-    return torch.cat([(block.to(device) @ centres.T).max(dim=1).indices.cpu() for block in blocks])
+    return _best(points, centres.to(device))[1]
 
 
 def _nearest_by_neighbors(points: Tensor, centres: Tensor, device: torch.device) -> Tensor:
     """Nodes with close numbers share a few cells, which every eighth of them finds. Poor fits try all the cells."""
     parts = []
-    for block in points.split(8 * ROWS_IN_CACHE):
+    for block in points.split(NEIGHBORS_AT_ONCE):
         block = normalize_(block.clone())
-        typical, found = (block[::8] @ centres.T).max(dim=1)
+        typical, found = _best(block[::8], centres)
         shared = found.unique()
-        cosines, places = (block @ centres[shared].T).max(dim=1)
+        cosines, places = _best(block, centres[shared])
         cells, poor = shared[places], cosines < typical.quantile(0.1)
         cells[poor] = _nearest(block[poor], centres, device)
         parts.append(cells)

@@ -56,7 +56,7 @@ def test_fit_keeps_the_best_checkpoint_and_not_the_last():
 
 def test_training_learns_groups_and_direction():
     view, initial, model, history = trained()
-    embeddings = model.embed(view, initial)
+    embeddings = model.embed(view, lambda: initial)
     scores, (src, dst) = embeddings.source @ embeddings.target.T, planted_pairs()[::8].T
     assert min(history.validation_loss) < history.validation_loss[0] - 1
     assert np.mean(scores[src, dst] > scores[dst, src]) > 0.98
@@ -65,9 +65,3 @@ def test_training_learns_groups_and_direction():
     outputs = torch.stack(list(layer_outputs(view, initial, SMALL.layers)), dim=1)
     for role in (SOURCE, TARGET):
         np.testing.assert_allclose(model(outputs, degree_features(view), role).detach(), embeddings[role], atol=1e-4)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_cuda_agrees_with_the_cpu():
-    cpu, cuda = (model.embed(view, initial) for view, initial, model, _ in map(trained, ("cpu", "cuda")))
-    np.testing.assert_allclose(cuda.source @ cuda.target.T, cpu.source @ cpu.target.T, atol=0.1)

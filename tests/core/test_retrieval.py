@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from blade_core.embeddings import Embeddings
 from blade_core.lists import Lists, known_links
 from blade_core.retrieval.cells import divide
+from blade_core.retrieval.exact import exact_top
 from blade_core.retrieval.search import Searcher, build_index, recall
 from tests.support import graph_of, random_pairs
 
@@ -29,11 +30,12 @@ def with_index(searcher, keys, probes):
     return replace(searcher, index=index, centres=centres, probes=probes)
 
 
-@given(size=st.integers(2, 40), k=st.integers(1, 50), seed=st.integers(0, 1000))
+@given(size=st.integers(2, 40) | st.just(200), k=st.integers(1, 3) | st.integers(1, 50), seed=st.integers(0, 1000))
 def test_exact_search_agrees_with_sorting(size, k, seed):
     embeddings, pairs = random_embeddings(size, seed=seed), random_pairs(size, 5 * size, seed)
-    found = Searcher(embeddings, graph_of(pairs, size).out).top(np.arange(size), k)
-    assert found.tolist() == [slow_top(embeddings, pairs, query, k) for query in range(size)]
+    known, expected = graph_of(pairs, size).out, [slow_top(embeddings, pairs, query, k) for query in range(size)]
+    assert Searcher(embeddings, known).top(np.arange(size), k).tolist() == expected
+    assert exact_top(embeddings, np.arange(size), k, known, torch.device("cpu")).tolist() == expected
 
 
 def test_index_fills_the_lists_of_a_hub_and_of_a_zero_vector():

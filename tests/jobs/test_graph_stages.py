@@ -1,12 +1,13 @@
-import itertools
 from collections import Counter
 
+import numpy as np
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
-from pyspark.sql import functions as F
 
 from blade_jobs.settings import SamplingSettings
 from blade_jobs.stages.graph import PowerLaw, degrees, fit_power_law, neighborhood_size, with_edge_scores
-from blade_jobs.stages.sample import sample_neighbors
+from tests.support import write_edges
 
 # In-degrees 4, 2, 1, 1, 0.
 PAIRS = [(1, 0), (2, 0), (3, 0), (4, 0), (0, 1), (4, 1), (4, 2), (2, 3)]
@@ -40,25 +41,21 @@ def test_a_steep_law_does_not_underflow(spark):
 
 
 @pytest.mark.parametrize("outgoing", [True, False])
-def test_sample_frequencies_match_edge_scores(spark, outgoing):
-    """4,000 nodes each draw two of the same three neighbours, whose degrees are 1, 2 and 5."""
-    weights, count = {0: 1, 1: 2, 2: 5}, 4000
+def test_the_stored_sample_follows_the_edge_scores(blade, tmp_path, outgoing):
+    """1,500 nodes each draw one of the same two neighbours, one of which has 3,000 more links."""
+    pairs = [(node, hub) for node in range(2, 4502) for hub in (0, 1) if node < 1502 or hub]
+    edges = write_edges(tmp_path / "edges.parquet", pairs if outgoing else [pair[::-1] for pair in pairs])
+    sizes = ["--set=sampling.smallest=1", "--set=sampling.largest=1"]
+    blade("run", "--edges", edges, "--out", tmp_path / "out", "--until=sample", *sizes)
+    ids, links, sample = (pq.read_table(*tmp_path.glob(f"out/work/*/{name}")) for name in ("ids", "links", "sample"))
     near, far = ("src", "dst") if outgoing else ("dst", "src")
-    links = spark.range(3, count + 3).toDF(near).crossJoin(spark.range(3).toDF(far)).withColumn("weight", F.lit(1.0))
-    rows = [(node, weights.get(node, 3), weights.get(node, 3), 2) for node in range(count + 3)]
-    nodes = spark.createDataFrame(rows, "node long, in_degree int, out_degree int, neighborhood_size int")
-    sample = sample_neighbors(links, nodes.withColumn("key", F.xxhash64("node")), 50)
-    drawn = sample.groupBy("node", "outgoing").agg(F.collect_set("neighbor").alias("set")).collect()
+    view = links.filter(pc.field("fold") != 0)
+    choices = Counter(view[near].to_pylist())
+    drawn = sample.filter(pc.field("outgoing") == outgoing).to_pylist()
 
-    assert {len(row.set) for row in drawn} == {2}
-    seen = Counter(frozenset(row.set) for row in drawn if row.outgoing == outgoing)
-    for a, b in itertools.combinations(weights, 2):
-        expected = sum(weights[x] / 8 * weights[y] / (8 - weights[x]) for x, y in ((a, b), (b, a)))
-        assert seen[frozenset((a, b))] / count == pytest.approx(expected, abs=0.025)
-
-
-def test_a_hub_is_cut_down_before_the_shuffle(spark):
-    links = spark.range(1, 100, numPartitions=2).select(F.col("id").alias("src"), F.lit(0).alias("dst"))
-    nodes = F.broadcast(sized_nodes(links).withColumn("key", F.xxhash64("node")))
-    sample = sample_neighbors(links.withColumn("weight", F.lit(1.0)), nodes, 50)
-    assert "row_number(), 50, Partial" in sample._jdf.queryExecution().executedPlan().toString()
+    assert sorted(row["node"] for row in drawn) == sorted(choices)
+    assert {(row["node"], row["neighbor"]) for row in drawn} <= {(row[near], row[far]) for row in view.to_pylist()}
+    (larger,) = ids.filter(pc.field("item_id") == "1")["node"].to_pylist()
+    assert np.mean([row["neighbor"] == larger for row in drawn if choices[row["node"]] == 2]) == pytest.approx(
+        0.75, abs=0.04
+    )

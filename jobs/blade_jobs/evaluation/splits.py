@@ -74,7 +74,8 @@ def time_split(table: InputTable, clean: CleanRows, part: Part, settings: Settin
 
 
 def _window(rows: DataFrame, first: date, job: Job) -> HeldOut:
-    job.write("later_ids", write_events(job, "later", rows).select(F.explode("items").alias("id")).distinct())
+    events = write_events(job, "later", rows, job.notes["ingest"]["rows"])
+    job.write("later_ids", events.select(F.explode("items").alias("id")).distinct())
     known, later = job.by_node("item_id"), read_table(job.at("later_ids"))["id"].combine_chunks()
     ids = pa.concat_arrays([known, later.filter(pc.invert(pc.is_in(later, known))).sort()])
     history, newest, _ = read_history(job, "later", ids)

@@ -62,7 +62,9 @@ class ParquetInput:
 
     def read(self, scratch: Location) -> InputTable:
         from blade_jobs.inputs.parquet_frames import read_groups
+        from blade_jobs.spark.session import get_spark
 
+        get_spark(self.fingerprint["bytes"])
         return InputTable(self.name, read_groups(self.groups), self._id_type)
 
     def collect(self) -> tuple[pa.Table, str]:

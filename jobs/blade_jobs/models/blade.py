@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import torch
 
+from blade_core.embeddings import Embeddings
 from blade_core.graph import Adjacency, Edges, Graph
 from blade_core.models.blade import BIAS_COLUMNS, Blade, Initial, Neighborhoods
 from blade_core.models.blade_training import train_blade
@@ -12,29 +13,31 @@ from blade_core.training import weights_of
 from blade_jobs.models.base import Model, choose_device
 from blade_jobs.models.walks import walk_vectors
 from blade_jobs.stages.job import Job, Notes, Warm
-from blade_jobs.storage.arrays import section
+from blade_jobs.stages.split import EMBEDDING_VIEW, cuts_of
+from blade_jobs.stages.views import Cut
+from blade_jobs.storage.arrays import Arrays, section
 from walk_gen.diffusion import diffuse
 
 
 def train(job: Job, training_view: Callable[[], Graph], hidden: Edges) -> Model:
     view, settings = training_view(), job.settings
-    model, history = train_blade(
-        view, _read_sample(job, view), _initial(job, view), hidden, settings.blade, settings.seed
-    )
-    return _as_model(job, model, asdict(history) if history else None)
+    initial = _initial(job, view)
+    model, history = train_blade(view, _read_sample(job, view), initial, hidden, settings.blade, settings.seed)
+    needed_again = {EMBEDDING_VIEW: initial} if EMBEDDING_VIEW in cuts_of(job) else {}
+    return _as_model(job, model, asdict(history) if history else None, needed_again)
 
 
 def restored(job: Job, warm: Warm) -> Model:
     model = Blade(job.settings.blade)
     model.load_state_dict({name: torch.from_numpy(array) for name, array in section("blade", warm.weights).items()})
-    return _as_model(job, model.to(choose_device(job.settings)), warm.metrics["embedding"]["history"])
+    return _as_model(job, model.to(choose_device(job.settings)), warm.metrics["embedding"]["history"], {})
 
 
-def _as_model(job: Job, model: Blade, history: Notes | None) -> Model:
-    notes = {"trained": history is not None, "history": history}
-    return Model(
-        lambda graph, _: (model.embed(graph, _initial(job, graph)), {}), BIAS_COLUMNS, weights_of(model), notes
-    )
+def _as_model(job: Job, model: Blade, history: Notes | None, at_hand: dict[Cut, Initial]) -> Model:
+    def embed(graph: Graph, cut: Cut) -> tuple[Embeddings, Arrays]:
+        return model.embed(graph, lambda: at_hand.pop(cut, None) or _initial(job, graph)), {}
+
+    return Model(embed, BIAS_COLUMNS, weights_of(model), {"trained": history is not None, "history": history})
 
 
 def _initial(job: Job, graph: Graph) -> Initial:

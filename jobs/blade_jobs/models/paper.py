@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import asdict
 
-import numpy as np
 import torch
 
 from blade_core.embeddings import Embeddings
@@ -14,21 +13,21 @@ from blade_core.models.paper_training import train_paper
 from blade_core.training import weights_of
 from blade_jobs.models.base import Model
 from blade_jobs.models.walks import walk_vectors
-from blade_jobs.stages.graph import write_nodes
+from blade_jobs.stages.graph import neighborhood_sizes
 from blade_jobs.stages.job import Job
-from blade_jobs.stages.split import EMBEDDING_VIEW, links_in
-from blade_jobs.stages.views import WHOLE, Cut
+from blade_jobs.stages.split import EMBEDDING_VIEW
+from blade_jobs.stages.views import Cut
 from blade_jobs.storage.arrays import Arrays
 from walk_gen.noise import random_initial
 
 
 def train(job: Job, training_view: Callable[[], Graph], hidden: Edges) -> Model:
     view, config = training_view(), job.settings.paper
-    sizes = adaptive_sizes(job, EMBEDDING_VIEW)
+    sizes = neighborhood_sizes(job, EMBEDDING_VIEW)
     model, history, seconds = train_paper(view, sizes, initial(job, view, config), hidden, config, job.settings.seed)
 
     def embed(graph: Graph, cut: Cut) -> tuple[Embeddings, Arrays]:
-        return model.embed(graph, adaptive_sizes(job, cut), initial(job, graph, config), config), {}
+        return model.embed(graph, neighborhood_sizes(job, cut), initial(job, graph, config), config), {}
 
     notes = {"trained": history is not None, "history": history and asdict(history), "device": "cpu"}
     return Model(
@@ -40,14 +39,3 @@ def initial(job: Job, graph: Graph, config: PaperConfig) -> torch.Tensor:
     if config.initial == "walks":
         return walk_vectors(job, graph, config.dimensions)
     return random_initial(config.initial, graph.keys, config.dimensions)
-
-
-def adaptive_sizes(job: Job, cut: Cut) -> np.ndarray:
-    """Each node's neighbourhood size in a view."""
-    name = "nodes" if cut == WHOLE else f"nodes-{cut.name}"
-    if cut != WHOLE:
-        write_nodes(job, name, links_in(job, cut))
-    node, size = job.columns(name, "node", "neighborhood_size")
-    sizes = np.zeros(job.size, np.int32)
-    sizes[node] = size
-    return sizes

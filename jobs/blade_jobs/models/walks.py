@@ -20,8 +20,9 @@ def spark_walks(job: Job, graph: Graph, config: AnyWalk) -> Iterator[Corpus]:
     save_arrays(folder / "steps", Steps.of(graph, config.directed)._asdict())
     steps = ship(job.spark, folder / "steps")
 
-    def work(number: int) -> list[np.ndarray]:
-        return [walk_batch(Steps(**steps.arrays()), config, number)]
+    def work(numbers: Iterator[int]) -> Iterator[list[np.ndarray]]:
+        mapped = Steps(**steps.arrays())
+        return ([walk_batch(mapped, config, number)] for number in numbers)
 
     write_array_batches(job.spark, batch_count(graph.size, config), work, folder / "corpus")
     yield lambda: (walks for (walks,) in read_array_batches(folder / "corpus"))

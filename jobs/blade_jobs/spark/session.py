@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import math
 import os
 import shutil
 import sys
@@ -39,11 +40,17 @@ REQUIRED = {
     "spark.sql.files.ignoreCorruptFiles": "false",
     "spark.sql.files.ignoreMissingFiles": "false",
 }
-SMALLEST_HEAP = "-Xms640m"  # in a smaller one, the collector never rests
+JAVA_OPTIONS = (
+    # A collector that takes no time from the tasks, and at once gives the system back what the heap does not need.
+    *("-XX:+UseSerialGC", "-XX:-ShrinkHeapInSteps", "-XX:MaxNewSize=384m", "-XX:NewSize=384m"),
+    "-XX:+UseTransparentHugePages",  # joins and aggregates read large tables at random
+    # Checking each of Spark's own classes as it loads takes seconds.
+    *("-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"),
+)
+QUICK_COMPILER = "-XX:TieredStopAtLevel=1"
+SMALL_INPUT_BYTES = 3e6  # so little is done before the optimising compiler would repay the core that it takes
 ROOMY_HEAP_BYTES = 0.8e9
-COLLECTIONS = 4
-# With these, a collection gives the system back what the heap does not need.
-JAVA_OPTIONS = ("-XX:+UseG1GC", "-XX:MinHeapFreeRatio=10", "-XX:MaxHeapFreeRatio=30")
+COLLECTIONS = 3
 
 
 def driver_megabytes(memory: int) -> int:
@@ -56,11 +63,11 @@ def is_local(master: str) -> bool:
 
 
 @cache
-def get_spark() -> SparkSession:
+def get_spark(input_bytes: float = math.inf) -> SparkSession:
     """The process's session. One that is started here prints to the command's log, and stops when the process ends."""
     spark = SparkSession.getActiveSession()
     if not spark:
-        spark = _start(log_file())
+        spark = _start(log_file(), input_bytes)
         atexit.register(_stop, spark)
     for key, value in REQUIRED.items():
         spark.conf.set(key, value)
@@ -89,9 +96,10 @@ def _stop(spark: SparkSession) -> None:
         spark.stop()
 
 
-def _start(log: Path) -> SparkSession:
+def _start(log: Path, input_bytes: float) -> SparkSession:
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    SparkContext._ensure_initialized(gateway=None if submitted or SparkContext._gateway else _launch_jvm(log))
+    launched = submitted or SparkContext._gateway
+    SparkContext._ensure_initialized(gateway=None if launched else _launch_jvm(log, input_bytes))
     conf = SparkConf()
     local = is_local(conf.get("spark.master", "local"))
     if local:
@@ -101,7 +109,7 @@ def _start(log: Path) -> SparkSession:
     return SparkSession.builder.config(conf=conf).getOrCreate()
 
 
-def _launch_jvm(log: Path) -> object:
+def _launch_jvm(log: Path, input_bytes: float) -> object:
     if "JAVA_HOME" not in os.environ and not shutil.which("java"):
         raise BladeError(
             "Spark needs Java 17 or later.\nInstall it, as with `apt-get install openjdk-17-jre-headless`."
@@ -109,8 +117,8 @@ def _launch_jvm(log: Path) -> object:
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     conf = SparkConf(loadDefaults=False).setAppName("blade").set("spark.log.level", "WARN")
     conf.set("spark.driver.memory", os.environ.get("SPARK_DRIVER_MEMORY", f"{driver_megabytes(machine_memory())}m"))
-    floor = [] if "SPARK_DRIVER_MEMORY" in os.environ else [SMALLEST_HEAP]  # the user's heap may be smaller still
-    conf.set("spark.driver.defaultJavaOptions", " ".join([*JAVA_OPTIONS, *floor]))
+    compiler = [QUICK_COMPILER] if input_bytes < SMALL_INPUT_BYTES else []
+    conf.set("spark.driver.defaultJavaOptions", " ".join([*JAVA_OPTIONS, *compiler]))
     with log.open("ab") as file:
         try:
             return launch_gateway(conf, popen_kwargs={"stdout": file, "stderr": file})

@@ -72,12 +72,12 @@ def map_batches(
 
 
 def write_array_batches(
-    spark: SparkSession, count: int, work: Callable[[int], Sequence[np.ndarray]], folder: Location
+    spark: SparkSession, count: int, work: Callable[[Iterator[int]], Iterator[Sequence[np.ndarray]]], folder: Location
 ) -> None:
     """Store the arrays that tasks make for each batch, as bytes, which Spark moves far faster than numbers."""
 
     def rows(numbers: Iterator[int]) -> Iterator[pa.RecordBatch]:
-        return (pa.record_batch({"arrays": [list(map(to_bytes, work(number)))]}) for number in numbers)
+        return (pa.record_batch({"arrays": [list(map(to_bytes, arrays))]}) for arrays in work(numbers))
 
     map_batches(spark, count, rows, "arrays array<binary>").write.options(**LARGE_ROWS).parquet(folder.uri)
 

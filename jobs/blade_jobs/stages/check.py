@@ -12,6 +12,7 @@ from blade_core.hashing import draw, rehash
 from blade_core.ranking.examples import VALIDATION_SALT
 from blade_core.ranking.features import BY_EMBEDDING
 from blade_core.retrieval.exact import exact_top
+from blade_jobs.models.base import choose_device
 from blade_jobs.stages.examples import known_in_training
 from blade_jobs.stages.job import Job, Notes
 from blade_jobs.stages.split import cuts_of
@@ -35,7 +36,7 @@ BETA = 0.2
 
 def _lists(job: Job, cut: Cut, arrays: Arrays, queries: np.ndarray) -> dict[str, np.ndarray]:
     graph, excluded = graph_in(arrays), excluded_in(arrays, known_in_training(job))
-    nearest = exact_top(embeddings_in(arrays), queries, BY_EMBEDDING, excluded)
+    nearest = exact_top(embeddings_in(arrays), queries, BY_EMBEDDING, excluded, choose_device(job.settings))
     lists = {
         "model": scored_lists(arrays, queries, nearest, excluded, K).nodes,
         "rp3beta": baselines.rp3beta(graph, queries, K, excluded, BETA),

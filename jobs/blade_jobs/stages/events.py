@@ -13,7 +13,7 @@ from blade_core.graph.history import Baskets, History
 from blade_jobs.errors import InputError
 from blade_jobs.settings import OrderSettings
 from blade_jobs.spark.session import read_parquet
-from blade_jobs.stages.job import Job, Notes
+from blade_jobs.stages.job import Job, Notes, grouped
 from blade_jobs.storage.tables import read_table
 
 
@@ -23,10 +23,10 @@ class Dated(NamedTuple):
     notes: Notes
 
 
-def baskets_of(lines: DataFrame, largest: int) -> DataFrame:
+def baskets_of(lines: DataFrame, count: int, largest: int) -> DataFrame:
     """A row for each order, dated by its first line. One with more than `largest` items has none."""
     timed = lines if "time" in lines.columns else lines.withColumn("time", F.timestamp_seconds(F.lit(0)))
-    orders = timed.groupBy("order").agg(
+    orders = grouped(timed, count, "order").agg(
         F.collect_set("item").alias("items"),
         F.count("*").alias("lines"),
         F.min("time").alias("time"),
@@ -42,16 +42,17 @@ def baskets_of(lines: DataFrame, largest: int) -> DataFrame:
     )
 
 
-def daily_edges(rows: DataFrame) -> DataFrame:
-    day = F.unix_date(F.to_date("time")).alias("day")
-    daily = rows.groupBy("src", "dst", day).agg(F.sum("weight").cast("float").alias("weight"))
+def daily_edges(rows: DataFrame, count: int) -> DataFrame:
+    dated = rows.withColumn("day", F.unix_date(F.to_date("time")))
+    daily = grouped(dated, count, "src", "dst", "day").agg(F.sum("weight").cast("float").alias("weight"))
     return daily.select(F.array("src", "dst").alias("items"), "day", "weight")
 
 
-def write_events(job: Job, name: str, rows: DataFrame) -> DataFrame:
-    """Write the events of clean `rows`. Returns their `items`: each event's list of ids."""
+def write_events(job: Job, name: str, rows: DataFrame, count: int) -> DataFrame:
+    """Write the events of about `count` clean `rows`. Returns their `items`: each event's list of ids."""
     orders = "order" in rows.columns
-    job.write(name, baskets_of(rows, job.settings.orders.largest_basket) if orders else daily_edges(rows))
+    largest = job.settings.orders.largest_basket
+    job.write(name, baskets_of(rows, count, largest) if orders else daily_edges(rows, count))
     return read_parquet(job.at(name), "items array<string>")
 
 

@@ -3,11 +3,14 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from blade_jobs.settings import SamplingSettings
 from blade_jobs.stages.job import Job, Notes, at_end
+from blade_jobs.stages.split import links_in
+from blade_jobs.stages.views import WHOLE, Cut
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,17 @@ def write_nodes(job: Job, name: str, links: DataFrame) -> PowerLaw:
     job.write(name, nodes.withColumn("neighborhood_size", neighborhood_size(law, job.settings.sampling)))
     nodes.unpersist()
     return law
+
+
+def neighborhood_sizes(job: Job, cut: Cut) -> np.ndarray:
+    """Each node's size in a view, from that view's own degrees."""
+    name = "nodes" if cut == WHOLE else f"nodes-{cut.name}"
+    if not job.at(name).exists():
+        write_nodes(job, name, links_in(job, cut))
+    node, size = job.columns(name, "node", "neighborhood_size")
+    sizes = np.zeros(job.size, np.int32)
+    sizes[node] = size
+    return sizes
 
 
 def graph(job: Job) -> Notes:

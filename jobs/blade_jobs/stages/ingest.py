@@ -8,7 +8,7 @@ from blade_core.graph import Edges
 from blade_core.graph.locality import local_order
 from blade_jobs.inputs.rows import CleanRows
 from blade_jobs.stages.events import read_history, write_events
-from blade_jobs.stages.job import Job, Notes, at_end
+from blade_jobs.stages.job import Job, Notes, at_end, grouped
 from blade_jobs.storage.arrays import prefixed, save_arrays
 from blade_jobs.storage.tables import count_rows, part, read_table, write_table
 
@@ -28,7 +28,7 @@ def fold_of(src_key: Column, dst_key: Column, folds: int) -> Column:
     return F.pmod(F.xxhash64(src_key, dst_key), F.lit(folds)).cast("int")
 
 
-def merge_links(rows: DataFrame, ids: DataFrame, folds: int) -> DataFrame:
+def merge_links(rows: DataFrame, count: int, ids: DataFrame, folds: int) -> DataFrame:
     """One row for each pair of nodes, with its summed weight and its fold."""
     joined = rows.join(at_end(ids, "src", "item_id"), "src", "inner").join(
         at_end(ids, "dst", "item_id"), "dst", "inner"
@@ -36,7 +36,7 @@ def merge_links(rows: DataFrame, ids: DataFrame, folds: int) -> DataFrame:
     fold = fold_of(F.col("src_key"), F.col("dst_key"), folds)
     pairs = joined.select(F.col("src_node").alias("src"), F.col("dst_node").alias("dst"), "weight", fold.alias("fold"))
     # Rounding to 32 bits also removes the traces that the order of addition leaves in a sum.
-    merged = pairs.groupBy("src", "dst", "fold").agg(F.sum("weight").cast("float").alias("weight"))
+    merged = grouped(pairs, count, "src", "dst", "fold").agg(F.sum("weight").cast("float").alias("weight"))
     return merged.select("src", "dst", "weight", "fold")
 
 
@@ -63,11 +63,12 @@ def ingest(job: Job, clean: CleanRows) -> Notes:
     if notes["kind"] == "edges" and not notes["dated"]:
         job.write("ids", number_ids(clean.rows, F.array("src", "dst"), seed))
         size = count_rows(job.at("ids"))
-        job.write("links", merge_links(clean.rows, job.lookup(job.read("ids"), size), job.settings.folds))
+        ids = job.lookup(job.read("ids"), size)
+        job.write("links", merge_links(clean.rows, notes["rows"], ids, job.settings.folds))
         if size >= RENUMBER_FROM:
             renumber(job, size)
         return notes | {"nodes": size, "edges": count_rows(job.at("links"))}
-    job.write("ids", number_ids(write_events(job, "events", clean.rows), F.col("items"), seed))
+    job.write("ids", number_ids(write_events(job, "events", clean.rows, notes["rows"]), F.col("items"), seed))
     history, _, counts = read_history(job, "events", job.by_node("item_id"))
     save_arrays(job.work / "history", prefixed("history", history._asdict()) | {"keys": job.keys()})
     job.at("events").delete()

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from pyspark.sql import DataFrame, SparkSession
+import pyarrow as pa
+from pyspark.sql import DataFrame, GroupedData, SparkSession
 from pyspark.sql import functions as F
 
 from blade_jobs.settings import Settings
@@ -17,12 +18,12 @@ from blade_jobs.storage.tables import read_table
 Notes = dict[str, Any]
 
 BROADCAST_BYTES_PER_NODE = 400  # of heap, with room for the copies that Spark makes while it builds the table
+ROWS_PER_PARTITION = 400_000
 SCHEMAS = {
     "ids": "node int, item_id string, key long",
     "links": "src int, dst int, weight float, fold int",
     "earlier_links": "src int, dst int, weight float, hidden_days int",
     "nodes": "node int, in_degree int, out_degree int, neighborhood_size int",
-    "view_nodes": "node int, in_degree int, out_degree int, neighborhood_size int",
 }
 
 
@@ -71,7 +72,9 @@ class Job:
 
     def columns(self, name: str, *columns: str) -> list[np.ndarray]:
         """Columns of a stage's table, on the driver."""
-        return [np.require(column, requirements="W") for column in read_table(self.at(name), list(columns)).columns]
+        arrays = [np.require(read_table(self.at(name), [column])[0], requirements="W") for column in columns]
+        pa.default_memory_pool().release_unused()
+        return arrays
 
     def by_node(self, column: str) -> Any:
         """A column of the ids' table as an Arrow array, in node order."""
@@ -87,6 +90,12 @@ class Job:
         if not context._jsc.sc().isLocal():
             heap = min(heap, context._jsc.sc().executorMemory() * 2**20)
         return F.broadcast(per_node) if size * BROADCAST_BYTES_PER_NODE < heap else per_node
+
+
+def grouped(rows: DataFrame, count: int, *keys: str) -> GroupedData:
+    """For `count` rows that are mostly in small groups, which merging before the shuffle would only slow down."""
+    parts = max(rows.sparkSession.sparkContext.defaultParallelism, count // ROWS_PER_PARTITION)
+    return rows.repartition(parts, *keys).groupBy(*keys)
 
 
 def at_end(per_node: DataFrame, end: str, key: str = "node") -> DataFrame:

@@ -10,8 +10,8 @@ from blade_core.lists import known_links
 from blade_core.ranking.features import BY_EMBEDDING
 from blade_jobs.spark.tasks import map_batches
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.search import open_searcher
-from blade_jobs.stages.views import WHOLE, Known, batch, graph_in, known_in, scored_lists
+from blade_jobs.stages.search import prepare_search
+from blade_jobs.stages.views import WHOLE, Known, batch, embeddings_in, excluded_in, graph_in, known_in, scored_lists
 from blade_jobs.storage.tables import list_column
 
 SLOTS_PER_BATCH = 100_000
@@ -20,27 +20,27 @@ SCHEMA = "node int, recs array<int>, scores array<float>, support array<float>"
 
 def candidate_lists(job: Job, known: Known, *folders: str) -> DataFrame:
     """Lists for all nodes, ordered by the embedding score. The array `folders` may add a ranker, or `queries`."""
-    shipment, probes = job.ship(WHOLE.name, "history", *folders), job.notes["search"]["probes"]
-    size, depth = job.size, min(job.settings.depth, job.size)
-    step = SLOTS_PER_BATCH // max(depth, BY_EMBEDDING)
+    shipment, size, depth = job.ship(WHOLE.name, "history", *folders), job.size, min(job.settings.depth, job.size)
+    wanted, searched = job.arrays(*folders).get("queries", np.arange(size)), max(depth, BY_EMBEDDING)
+    search, step = prepare_search(job, WHOLE, wanted, searched, known), SLOTS_PER_BATCH // searched
 
     def work(numbers: Iterator[int]) -> Iterator[pa.RecordBatch]:
-        arrays, searcher = shipment.arrays(), open_searcher(shipment, probes, known)
-        everyone = arrays.get("queries", np.arange(size))
+        arrays, nearest = shipment.arrays(), search()
+        everyone, excluded = arrays.get("queries", np.arange(size)), excluded_in(arrays, known)
         for number in numbers:
             queries = batch(everyone, number, step)
-            nearest = searcher.top(queries, max(depth, BY_EMBEDDING))
-            lists = scored_lists(arrays, queries, nearest, searcher.excluded, depth)
+            lists = scored_lists(arrays, queries, nearest(queries), excluded, depth)
             if known == "keep":
-                lists = known_links(graph_in(arrays).out, searcher.embeddings, queries, depth).followed_by(lists, depth)
+                lists = known_links(graph_in(arrays).out, embeddings_in(arrays), queries, depth).followed_by(
+                    lists, depth
+                )
             support = known_in(arrays).weights_of(np.repeat(queries, lists.nodes.shape[1]), lists.nodes.ravel())
             linked = arrays["profiles"][queries, :2].sum(axis=1) > 0  # nothing is known of an item sold only alone
             present = (lists.nodes >= 0) & linked[:, None]
             columns = [list_column(column, present) for column in (*lists, support.reshape(present.shape))]
             yield pa.record_batch([pa.array(queries, pa.int32()), *columns], ["node", "recs", "scores", "support"])
 
-    count = len(job.arrays(*folders).get("queries", range(size)))
-    return map_batches(job.spark, -(-count // step), work, SCHEMA)
+    return map_batches(job.spark, -(-len(wanted) // step), work, SCHEMA)
 
 
 def how_ordered(job: Job) -> Notes:

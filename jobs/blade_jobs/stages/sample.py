@@ -1,43 +1,43 @@
-"""The adaptive, biased neighbour sample of the training view (BLADE, Algorithm 2, line 12)."""
+"""The adaptive, biased neighbour sample of the training view, drawn in Spark tasks."""
 
-from pyspark.sql import DataFrame, Window
-from pyspark.sql import functions as F
+from collections.abc import Iterator
 
-from blade_jobs.stages.graph import with_edge_scores, write_nodes
+import numpy as np
+import pyarrow as pa
+
+from blade_core.graph import Adjacency
+from blade_core.graph.arrays import runs_of
+from blade_core.graph.sampling import sample_links
+from blade_jobs.spark.tasks import map_batches
+from blade_jobs.stages.graph import neighborhood_sizes
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.split import EMBEDDING_VIEW, links_in
+from blade_jobs.stages.split import EMBEDDING_VIEW, edges_in
+from blade_jobs.storage.arrays import prefixed, save_arrays, section
 from blade_jobs.storage.tables import count_rows
 
-
-def sample_neighbors(links: DataFrame, nodes: DataFrame, largest: int) -> DataFrame:
-    """For each node and direction, `neighborhood_size` neighbours without replacement, in proportion to edge score.
-
-    Each edge waits an exponential time with its score as the rate, and the first to arrive are taken.
-    """
-    sides = [
-        F.struct(
-            F.col(near).alias("node"),
-            F.lit(near == "src").alias("outgoing"),
-            F.col(far).alias("neighbor"),
-            F.col(f"{near}_neighborhood_size").alias("size"),
-            F.xxhash64(f"{near}_key", f"{far}_key", F.lit(near)).alias("bits"),
-        )
-        for near, far in (("src", "dst"), ("dst", "src"))
-    ]
-    rows = with_edge_scores(links, nodes).select(F.inline(F.array(*sides)), "weight", "edge_score")
-    uniform = (F.shiftrightunsigned("bits", 12) + 0.5) / 2.0**52
-    rows = rows.withColumn("wait", -F.log(uniform) / F.col("edge_score")).drop("bits", "edge_score")
-    place = F.row_number().over(Window.partitionBy("node", "outgoing").orderBy("wait", "neighbor"))
-    # Spark applies a constant limit before the shuffle too, so each task passes on at most `largest` of a hub's rows.
-    first = rows.withColumn("place", place).filter(F.col("place") <= largest).filter(F.col("place") <= F.col("size"))
-    return first.select("node", "outgoing", "neighbor", "weight")
+LINKS_PER_BATCH = 250_000
+SCHEMA = "node int, neighbor int, weight float, outgoing boolean"
 
 
 def sample(job: Job) -> Notes:
     if job.settings.model != "blade" or job.warm:
         return {"rows": 0}  # the others draw their own neighbourhoods or walks, and a warm start trains nothing
-    view = links_in(job, EMBEDDING_VIEW)
-    write_nodes(job, "view_nodes", view)
-    nodes = job.read("view_nodes").join(job.read("ids").select("node", "key"), "node", "inner")
-    job.write("sample", sample_neighbors(view, job.lookup(nodes, job.size), job.settings.sampling.largest))
+    out = Adjacency.from_edges(edges_in(job, EMBEDDING_VIEW), job.size)
+    sides, sizes = {"out": out, "in": out.reversed()}, neighborhood_sizes(job, EMBEDDING_VIEW)
+    for name, links in sides.items():
+        pull = np.bincount(links.nodes, minlength=job.size)
+        save_arrays(job.work / "sampled", prefixed(name, links._asdict()) | {f"pull.{name}": pull})
+    save_arrays(job.work / "sampled", {"sizes": sizes, "keys": job.keys()})
+    plan = [(name, rows) for name, links in sides.items() for rows in runs_of(links.offsets, LINKS_PER_BATCH)]
+    shipment = job.ship("sampled")
+
+    def work(numbers: Iterator[int]) -> Iterator[pa.RecordBatch]:
+        arrays = shipment.arrays()
+        for name, rows in (plan[number] for number in numbers):
+            links, pull = Adjacency(**section(name, arrays)), arrays[f"pull.{name}"]
+            drawn = sample_links(links, rows, arrays["sizes"], pull, arrays["keys"], salt=20 + (name == "out"))
+            outgoing = pa.repeat(name == "out", len(drawn.src))
+            yield pa.record_batch([*drawn, outgoing], ["node", "neighbor", "weight", "outgoing"])
+
+    job.write("sample", map_batches(job.spark, len(plan), work, SCHEMA))
     return {"rows": count_rows(job.at("sample"))}

@@ -1,21 +1,54 @@
-"""FAISS on the executors. The driver never imports it, since FAISS and torch can crash in one process."""
+"""Each query's best nodes by embedding: from FAISS in the tasks, or from the driver's CUDA device.
 
-from collections.abc import Iterator
+The driver never imports FAISS, since FAISS and torch can crash in one process.
+"""
+
+import uuid
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 from filelock import FileLock
 
 from blade_core.hashing import draw
+from blade_jobs.models.base import choose_device
 from blade_jobs.spark.tasks import Shipment, map_batches
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.views import WHOLE, Known, embeddings_in, excluded_in
+from blade_jobs.stages.views import WHOLE, Cut, Known, embeddings_in, excluded_in
+from blade_jobs.storage.arrays import save_arrays
 
 if TYPE_CHECKING:
     from blade_core.retrieval.search import Searcher
 
 RECALL_QUERIES = 1000
+MOST_NODES_ON_CUDA = 1_000_000  # exact search takes time with the square of the nodes
+
+Nearest = Callable[[np.ndarray], np.ndarray]  # from some queries to their rows of nodes
+
+
+def searches_on_cuda(device: str, size: int) -> bool:
+    return device == "cuda" and size <= MOST_NODES_ON_CUDA
+
+
+def prepare_search(job: Job, cut: Cut, queries: np.ndarray, depth: int, known: Known) -> Callable[[], Nearest]:
+    """On the driver. A task calls the result once, and can then ask about any of the ascending `queries`."""
+    if not searches_on_cuda(job.notes["embed"]["device"], job.size):
+        shipment, probes = job.ship(cut.name), job.notes["search"]["probes"]
+        return lambda: partial(open_searcher(shipment, probes, known).top, k=depth)
+    from blade_core.retrieval.exact import exact_top
+
+    arrays, folder = job.arrays(cut.name), f"nearest-{uuid.uuid4().hex}"
+    lists = exact_top(embeddings_in(arrays), queries, depth, excluded_in(arrays, known), choose_device(job.settings))
+    save_arrays(job.work / folder, {"queries": queries, "lists": lists})
+    return partial(_open_found, job.ship(folder))
+
+
+def _open_found(shipment: Shipment) -> Nearest:
+    found = shipment.arrays()
+    return lambda queries: found["lists"][np.searchsorted(found["queries"], queries)]
 
 
 def open_searcher(shipment: Shipment, probes: int | None, known: Known) -> "Searcher":

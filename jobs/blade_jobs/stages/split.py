@@ -6,6 +6,7 @@ links themselves, once for the whole history and once for each view's part of it
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from blade_core.graph import Adjacency, Edges
+from blade_core.graph.arrays import runs_of
 from blade_core.graph.history import History, Tally, ages_between, links_of
 from blade_core.hashing import draw
 from blade_core.ranking.recency import HEAVIEST_LINE
@@ -27,6 +29,7 @@ from blade_jobs.storage.tables import count_rows, read_table
 
 EMBEDDING_FOLD = 0
 EMBEDDING_VIEW = Cut(fold=EMBEDDING_FOLD)
+SHARED_FOLD_FROM = 100_000  # sources in it
 QUERIES_WITHOUT_RANKER = 2000  # pair scoring still needs some hidden edges
 FEWEST_DATED_QUERIES = 400
 WINDOWS_PER_HALF_LIFE = 4
@@ -81,9 +84,15 @@ def _wanted(settings: Settings) -> int:
 
 def by_folds(job: Job) -> Iterator[Labelled]:
     edges, folds = read_links(job)
-    numbers = range(EMBEDDING_FOLD + 1, job.settings.folds)
-    options = ((Cut(fold=fold), np.flatnonzero(np.bincount(edges.src[folds == fold]))) for fold in numbers)
-    for cut, queries in choose_queries(options, job.keys(), _wanted(job.settings)):
+
+    def sources(fold: int) -> np.ndarray:
+        return np.flatnonzero(np.bincount(edges.src[folds == fold]))
+
+    # On a large graph, one fold has labels enough for both the embedding and the ranker.
+    wanted = _wanted(job.settings)
+    shared = len(sources(EMBEDDING_FOLD)) >= max(SHARED_FOLD_FROM, 2 * wanted)
+    numbers = range(EMBEDDING_FOLD + (not shared), job.settings.folds)
+    for cut, queries in choose_queries(((Cut(fold=fold), sources(fold)) for fold in numbers), job.keys(), wanted):
         hidden = edges.take(folds == cut.fold)
         yield cut, queries, Adjacency.from_edges(hidden._replace(weight=np.ones_like(hidden.weight)), job.size)
 
@@ -109,23 +118,21 @@ def write_links(job: Job, name: str, history: History, cuts: list[Cut], half_lif
     """The decayed links of each cut. For orders, a link's weight is the share of its source's orders that hold it."""
     settings, orders = job.settings, job.notes["ingest"]["kind"] == "orders"
     tally = partial(Tally, as_share=orders, keep=max(settings.orders.links, settings.depth) if orders else 0)
-    starts = np.searchsorted(history.offsets[:-1], np.arange(0, len(history.lines), LINES_PER_BATCH))
-    bounds = np.unique([*starts, job.size])
-    shipment, batches, folds = job.ship("history"), len(bounds) - 1, np.uint64(settings.folds)
+    plan = list(product(cuts, runs_of(history.offsets, LINES_PER_BATCH)))
+    shipment, folds = job.ship("history"), np.uint64(settings.folds)
 
     def work(numbers: Iterator[int]) -> Iterator[pa.RecordBatch]:
         arrays = shipment.arrays()
         past = history_in(arrays)
-        for number in numbers:
-            cut, at = cuts[number // batches], number % batches
+        for cut, rows in (plan[number] for number in numbers):
             by_age = ages_between(past, cut.days, half_life=half_life)
-            edges = links_of(past, np.arange(*bounds[at : at + 2]), tally(by_age)).edges()
+            edges = links_of(past, np.array(rows), tally(by_age)).edges()
             last = np.full(len(edges.src), cut.days) if cut.days else edges.hashes(arrays["keys"]) % folds
             yield pa.record_batch(
                 [*edges, last.astype(np.int32)], [*Edges._fields, "hidden_days" if cut.days else "fold"]
             )
 
-    job.write(name, map_batches(job.spark, len(cuts) * batches, work, SCHEMAS[name]))
+    job.write(name, map_batches(job.spark, len(plan), work, SCHEMAS[name]))
 
 
 def _from_history(job: Job) -> tuple[list[Labelled], Notes]:
