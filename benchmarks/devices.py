@@ -46,10 +46,8 @@ def measure(edges: Edges, keys: np.ndarray, device: torch.device) -> dict[str, f
         figures[f"{name}, s"] = time.perf_counter() - started
 
     folds, config = edges.hashes(keys) % np.uint64(8), BladeConfig()
-    graph, hidden = (
-        Graph.from_edges(edges.take(folds > 1), keys),
-        Adjacency.from_edges(edges.take(folds == 1), len(keys)),
-    )
+    graph = Graph.from_edges(edges.take(folds > 1), keys)
+    hidden = Adjacency.from_edges(edges.take(folds == 1), len(keys))
     links, sources = typed_links(graph), np.flatnonzero(hidden.degrees())
     learned, tested = map(np.sort, np.array_split(sources[draw(keys[sources], 2 * QUERIES, salt=0)], 2))
     with timing("diffusion"):
@@ -80,15 +78,12 @@ def main(path: str) -> None:
     table = pq.read_table(path, columns=["src", "dst"]).group_by(["src", "dst"], use_threads=False).aggregate([])
     ends = pa.concat_arrays([*table["src"].chunks, *table["dst"].chunks]).dictionary_encode()
     src, dst = ends.indices.to_numpy().reshape(2, -1)
-    edges, keys = (
-        Edges(src, dst, np.ones(len(src), np.float32)).take(src != dst),
-        rehash(np.arange(len(ends.dictionary)), 0),
-    )
+    edges = Edges(src, dst, np.ones(len(src), np.float32)).take(src != dst)
+    keys = rehash(np.arange(len(ends.dictionary)), 0)
     measure(edges, keys, torch.device("cuda"))  # compiles the kernels, and loads CUDA's
     cpu, cuda = (measure(edges, keys, torch.device(name)) for name in ("cpu", "cuda"))
-    print(
-        f"| {len(keys):,} nodes | CPU, {torch.get_num_threads()} threads | {torch.cuda.get_device_name()} |\n|---|---|---|"
-    )
+    print(f"| {len(keys):,} nodes | CPU, {torch.get_num_threads()} threads | {torch.cuda.get_device_name()} |")
+    print("|---|---|---|")
     for name in cpu:
         print(f"| {name} | {cpu[name]:.4g} | {cuda[name]:.4g} |")
     print(f"| peak memory of the device, GB | | {torch.cuda.max_memory_allocated() / 1e9:.1f} |")

@@ -51,10 +51,7 @@ def trial(data: Path, name: str) -> dict[str, list[float]]:
         parts = [label(widened(view, view["queries"], seconds), hidden_in(view), view["queries"]) for view in views]
         examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
         queries = np.unique(test.src[test.src >= 0]).astype(np.int64)
-        candidates, rows = (
-            widened(whole, queries, seconds),
-            rows_of(queries, test.src, job.size),
-        )
+        candidates, rows = widened(whole, queries, seconds), rows_of(queries, test.src, job.size)
         for variant, extra in VARIANTS.items():
             columns = [*range(CANDIDATE_COLUMNS), *(CANDIDATE_COLUMNS + at for at in extra)]
             narrowed = examples._replace(features=examples.features.take(columns, axis=2))

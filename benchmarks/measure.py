@@ -22,35 +22,39 @@ SAMPLE_SECONDS = 0.5
 class Cost(NamedTuple):
     seconds: float
     gigabytes: float
-    stages: dict[str, tuple[float, float]]  # the same two, from each line "NAME: started" to the next
+    stages: list[tuple[str, float, float]]  # each name and the same two, from each line "NAME: started" to the next
 
 
 def measure(command: Sequence[object], **options: Any) -> Cost:
     """Memory is the proportional set size, so a file that several processes map counts once."""
-    starts, peaks = {"start": time.perf_counter()}, defaultdict[str, float](float)
+    starts, peaks = [("start", time.perf_counter())], defaultdict[int, float](float)
     process = psutil.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True, **options)
 
     def follow() -> None:
         for line in process.stderr:
             sys.stderr.write(line)
             if stage := re.search(r"([a-z][a-z ]*): started$", line):
-                starts[stage[1] + "'" * (stage[1] in starts)] = time.perf_counter()
+                starts.append((stage[1], time.perf_counter()))
 
-    Thread(target=follow, daemon=True).start()
+    follower = Thread(target=follow)
+    follower.start()
     while process.poll() is None:
+        stage = len(starts) - 1
         with suppress(psutil.Error):
-            members, stage = [process, *process.children(recursive=True)], list(starts)[-1]
+            members = [process, *process.children(recursive=True)]
             peaks[stage] = max(peaks[stage], sum(member.memory_full_info().pss for member in members) / 1e9)
         with suppress(psutil.TimeoutExpired):
-            process.wait(SAMPLE_SECONDS * max(1, peaks[list(starts)[-1]] / 3))  # reading more pages takes longer
+            process.wait(SAMPLE_SECONDS * max(1, peaks[stage] / 3))  # reading more pages takes longer
+    ended = time.perf_counter()
+    follower.join()
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, process.args)
-    moments = [*starts.values(), time.perf_counter()]
-    stages = {name: (end - start, peaks[name]) for name, (start, end) in zip(starts, pairwise(moments), strict=True)}
-    return Cost(moments[-1] - moments[0], max(peaks.values()), stages)
+    spans = enumerate(pairwise([*starts, ("end", ended)]))
+    stages = [(name, end - start, peaks[at]) for at, ((name, start), (_, end)) in spans]
+    return Cost(ended - starts[0][1], max(peaks.values()), stages)
 
 
 if __name__ == "__main__":
     cost = measure(sys.argv[1:])
-    print("; ".join(f"{name} {seconds:.1f} s, {peak:.1f} GB" for name, (seconds, peak) in cost.stages.items()))
+    print("; ".join(f"{name} {seconds:.1f} s, {peak:.1f} GB" for name, seconds, peak in cost.stages))
     print(f"{cost.seconds:.1f} s, {cost.gigabytes:.2f} GB")

@@ -176,7 +176,7 @@ METHODS: dict[str, Callable[..., Search]] = {
 
 
 def main(method: str, settings: str, edges: Path, to: Path, most_lists: int = 10**9, training: float = 1) -> None:
-    """`settings` is JSON. If only part of the work is done, the seconds that the rest would take are stored beside `to`."""
+    """`settings` is JSON. The seconds that any work left undone would take are stored beside `to`."""
     table = pq.read_table(edges)
     ends = pa.concat_arrays([*table["src"].chunks, *table["dst"].chunks]).dictionary_encode()
     ids, pairs = ends.dictionary, ends.indices.to_numpy().reshape(2, -1)

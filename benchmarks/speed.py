@@ -55,17 +55,20 @@ def main(
     graph: Annotated[list[str], typer.Option(help="A NAME in the folder.")] = ["twitter", "cnr-2000"],  # noqa: B006
     method: Annotated[list[str], typer.Option()] = [*OURS, *GRIDS],  # noqa: B006
     tune_on: Annotated[str | None, typer.Option(help="A smaller graph to choose the peers' settings on.")] = None,
-    most_lists: Annotated[int, typer.Option(help="Time a peer's search on so many nodes alone.")] = 10**9,
-    training: Annotated[float, typer.Option(help="Time Spark ALS and node2vec on this share of their training.")] = 1,
+    most_lists: Annotated[int | None, typer.Option(help="Time a peer's search on so many nodes alone.")] = None,
+    training: Annotated[float | None, typer.Option(help="Time this share of Spark ALS's or node2vec's.")] = None,
 ) -> None:
-    part_of_work = ["--most-lists", str(most_lists), "--training", str(training)]
+    part_of_work = {"most-lists": most_lists, "training": training}
 
     def trial(name: str, its: str, settings: dict[str, float]) -> dict[str, Any]:
+        whole = name == tune_on or its in OURS
+        options = [f"--{key}={value}" for key, value in part_of_work.items() if value and not whole]
+
         def compute() -> dict[str, Any]:
             with split_of(data, name) as split:
-                return timed(its, settings, split, part_of_work)
+                return timed(its, settings, split, options)
 
-        return dict(kept(results / f"{'-'.join([name, its, *map(str, settings.values())])}.json", compute))
+        return dict(kept(results / f"{'-'.join([name, its, *map(str, settings.values()), *options])}.json", compute))
 
     for name in graph:
         rows = []

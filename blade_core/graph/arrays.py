@@ -24,9 +24,6 @@ class Edges(NamedTuple):
     def take(self, rows: np.ndarray) -> "Edges":
         return Edges(self.src[rows], self.dst[rows], self.weight[rows])
 
-    def reversed(self) -> "Edges":
-        return Edges(self.dst, self.src, self.weight)
-
     def hashes(self, keys: np.ndarray) -> np.ndarray:
         """A uint64 per edge that depends only on the keys of its two ends."""
         return rehash(keys[self.src], 1) ^ rehash(keys[self.dst], 2)

@@ -18,11 +18,9 @@ def local_order(edges: Edges, size: int) -> np.ndarray:
         _, labels = np.unique(_propagate_labels(links, sizes, largest), return_inverse=True)
         levels.append(labels[levels[-1]] if levels else labels)
         src, dst, weight = links.edges()
-        src, dst, sizes = labels.astype(np.int32)[src], labels.astype(np.int32)[dst], np.bincount(labels, sizes)
-        links, sizes = (
-            Adjacency.from_edges(Edges(src, dst, weight).take(src != dst), len(sizes)),
-            sizes.astype(np.int64),
-        )
+        src, dst = (labels.astype(np.int32)[end] for end in (src, dst))
+        sizes = np.bincount(labels, sizes).astype(np.int64)
+        links = Adjacency.from_edges(Edges(src, dst, weight).take(src != dst), len(sizes))
     return np.lexsort(levels)
 
 

@@ -14,7 +14,7 @@ HALF_WIDTH_FROM = 100_000  # nodes
 
 
 def working_type(nodes: int) -> torch.dtype:
-    """For the matrices that are only summed over neighbourhoods. Those of a large graph take half the memory."""
+    """For the matrices that lead up to an embedding. Those of a large graph take half the memory."""
     return torch.bfloat16 if nodes >= HALF_WIDTH_FROM else torch.float32
 
 
@@ -59,9 +59,8 @@ def whiten_(rows: Tensor, rank: int) -> Tensor:
 
     This symmetric form keeps the axes comparable between two versions of a graph.
     """
-    gram = torch.stack([(block.T @ block).double() for block in map(Tensor.float, rows.split(32 * ROWS_AT_ONCE))]).sum(
-        dim=0
-    )
+    blocks = map(Tensor.float, rows.split(32 * ROWS_AT_ONCE))
+    gram = torch.stack([(block.T @ block).double() for block in blocks]).sum(dim=0)
     values, vectors = torch.linalg.eigh(gram)
     floor = max(float(values[-min(rank, len(values))]), float(values[-1]) * 1e-6, 1e-30)
     return transform_(rows, ((vectors * values.clamp(min=floor).rsqrt()) @ vectors.T).float())

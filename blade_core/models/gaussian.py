@@ -105,9 +105,8 @@ def _descend(gaussians: Gaussians, node: int, gradient: np.ndarray, squares: np.
         mean[node, at] -= mean_rate * gradient[MEAN, at]
         length += mean[node, at] ** 2
         change = variance_rate * gradient[VARIANCE, at]
-        factor = (one + max(-change, np.float32(0))) / (
-            one + max(change, np.float32(0))
-        )  # exp(-change), to first order
+        # exp(-change), to first order
+        factor = (one + max(-change, np.float32(0))) / (one + max(change, np.float32(0)))
         variance[node, at] = min(max(variance[node, at] * factor, one / highest), highest)
     if length > rule.longest_mean**2:
         mean[node] *= np.float32(rule.longest_mean / math.sqrt(length))

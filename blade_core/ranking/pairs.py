@@ -81,9 +81,12 @@ class PairNetwork(nn.Module):
         return (self.direction(self.scale(blind)) - self.direction(self.scale(blind[:, SWAPPED])))[:, 0]
 
 
-def pair_examples(view: PairGraph, hidden: Edges, count: int) -> PairExamples:
-    """Up to `count` of the edges hidden from `view`. Each other pair has one end of its edge, and one at random."""
-    graph, unseen = view.graph, Adjacency.from_edges(hidden, view.graph.size)
+def pair_examples(view: PairGraph, hidden: Edges, unseen: Adjacency, count: int) -> PairExamples:
+    """Up to `count` of `hidden`, which are among the links `unseen` by `view`.
+
+    Each other pair has one end of its edge, and one at random.
+    """
+    graph = view.graph
     edges = hidden.take(draw(hidden.hashes(graph.keys), count, salt=7))
     hashes = rehash(edges.hashes(graph.keys), 8)
     stranger, new_source = (hashes >> np.uint64(1)).astype(np.int64) % graph.size, hashes % np.uint64(2) == 0

@@ -40,7 +40,9 @@ class RankerNetwork(nn.Module):
 
     def forward(self, features: Tensor, query_features: Tensor, owners: Tensor) -> Tensor:
         """A score for each row of `features`, whose query is the row of `query_features` that `owners` names."""
-        query_terms = self.query_layer(self.query_scale(query_features)).index_select(0, owners)
+        by_query = self.query_layer(self.query_scale(query_features))
+        # Each device has its own form whose gradient is summed in a fixed order.
+        query_terms = by_query[owners] if owners.is_cuda else by_query.index_select(0, owners)
         hidden = self.candidate_layer(self.candidate_scale(features)).add_(query_terms).relu_()
         return self.output_layer(self.second_layer(hidden).relu_())[:, 0]
 

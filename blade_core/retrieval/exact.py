@@ -7,7 +7,8 @@ from torch import Tensor
 from blade_core.embeddings import Embeddings
 from blade_core.graph import Adjacency
 
-SCORES_AT_ONCE = {"cpu": 100_000_000, "cuda": 500_000_000}
+SCORES_AT_ONCE = 100_000_000
+SCORES_ON_CUDA = 500_000_000  # or a quarter of its free memory
 GROUP = 64  # scores
 
 
@@ -17,7 +18,8 @@ def exact_top(
     """(queries, k) nodes, best first, without the query or its `excluded` links, and padded with -1."""
     target, size = torch.from_numpy(embeddings.target).to(device), len(embeddings.target)
     lists, barred = np.full((len(queries), k), -1, np.int32), excluded.matrix()
-    step = 1 + SCORES_AT_ONCE[device.type] // size
+    room = min(SCORES_ON_CUDA, torch.cuda.mem_get_info(device)[0] // 16) if target.is_cuda else SCORES_AT_ONCE
+    step = 1 + room // size
     buffer = torch.full((min(step, len(queries)), size + -size % GROUP), -torch.inf, device=device)
     for start in range(0, len(queries), step):
         block = queries[start : start + step]

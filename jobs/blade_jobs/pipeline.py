@@ -12,7 +12,7 @@ from blade_jobs.inputs.table import plain_name
 from blade_jobs.models.base import check_runnable
 from blade_jobs.progress import Progress
 from blade_jobs.publishing.assortment import Assortment
-from blade_jobs.publishing.gates import enforce, input_refusals
+from blade_jobs.publishing.gates import enforce, input_refusals, usable_rows
 from blade_jobs.publishing.merchandise import Merchandise, MerchandisePaths
 from blade_jobs.publishing.release import Released, release
 from blade_jobs.settings import Settings
@@ -111,13 +111,17 @@ def _input_facts(job: Job) -> dict[str, Any]:
 def _manifest(runner: Runner) -> dict[str, Any]:
     notes, facts = runner.job.notes, _input_facts(runner.job)
     read, split = notes["ingest"], notes["split"]
-    usable = read["rows"] - sum(read["dropped"].values())
     facts["counts"] |= {
-        "merged_repeats": read["orders"]["repeated_lines"] if "orders" in read else usable - split["edges"],
+        "merged_repeats": read["orders"]["repeated_lines"] if "orders" in read else usable_rows(facts) - split["edges"],
         "edges": split["edges"],
         "sampled_neighbors": notes["sample"]["rows"],
     }
     trained = {"key": runner.key, "as_of": facts["as_of"], "recipe": recipe_of(runner.job)}
+    metrics = {
+        "embedding": notes["embed"],
+        "retrieval": notes["recommend"]["retrieval"],
+        "quality": notes["check"] or None,
+    }
     return facts | {
         "made_by": "run",
         "model_key": runner.key,
@@ -125,9 +129,8 @@ def _manifest(runner: Runner) -> dict[str, Any]:
         "settings": runner.job.settings.model_dump(mode="json"),
         "alpha": notes["graph"]["alpha"],
         "recency": {key: split[key] for key in ("window_days", "half_life_days")},
-        "metrics": {"embedding": notes["embed"], "retrieval": notes["search"], "quality": notes["check"] or None}
-        | notes["rank"],
-        "lists": notes["recommend"],
+        "metrics": metrics | notes["rank"],
+        "lists": notes["recommend"]["lists"],
         "stage_seconds": {name: stage.seconds for name, stage in runner.finished.items()},
         "skipped_stages": runner.skipped,
     }

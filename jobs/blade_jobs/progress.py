@@ -24,7 +24,6 @@ def log_file() -> Path:
 
 class Progress:
     def __init__(self) -> None:
-        self.seconds: dict[str, float] = {}
         self.watched = sys.stderr.isatty()
 
     def say(self, text: str, stream: TextIO | None = None) -> None:
@@ -39,5 +38,5 @@ class Progress:
             self.say(f"{name}: started")
         with Console(stderr=True).status(name) if self.watched else nullcontext():
             yield
-        self.seconds[name] = seconds = round(time.perf_counter() - started, 1)
+        seconds = round(time.perf_counter() - started, 1)
         self.say(f"✓ {name:<10}{seconds:7.1f} s" if self.watched else f"{name}: done in {seconds} s")

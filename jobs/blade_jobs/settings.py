@@ -203,6 +203,11 @@ class Settings(Config):
         """Length of the stored candidate lists."""
         return 2 * self.k + 10
 
+    @property
+    def links_per_item(self) -> int:
+        """How many links an item of orders keeps."""
+        return max(self.orders.links, self.depth)
+
     def lookback(self, orders: bool) -> int | None:
         return self.input.lookback_days or (365 if orders else None)
 

@@ -85,9 +85,8 @@ def _input(given: Given, scratch: Location, settings: Settings) -> str:
         clean = clean_rows(given.open(settings).read(scratch / "input"), settings)
         ids = F.explode(F.array("item") if given.orders else F.array("src", "dst")).alias("id")
         nodes = clean.rows.select(ids).agg(F.approx_count_distinct("id", 0.02)).collect()[0][0]
-    rows = clean.notes["rows"] - sum(clean.notes["dropped"].values())
-    links = nodes * min(nodes, max(settings.orders.links, settings.depth)) if given.orders else rows
-    return f"{rows:,} usable rows of {clean.notes['rows']:,}; roughly {check_fit(nodes, links, settings)}"
+    links = nodes * min(nodes, settings.links_per_item) if given.orders else clean.count
+    return f"{clean.count:,} usable rows of {clean.notes['rows']:,}; roughly {check_fit(nodes, links, settings)}"
 
 
 def _merchandise(paths: MerchandisePaths, settings: Settings) -> str:

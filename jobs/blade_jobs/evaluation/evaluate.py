@@ -24,6 +24,7 @@ from blade_jobs.models.base import check_runnable
 from blade_jobs.progress import Progress
 from blade_jobs.settings import Settings
 from blade_jobs.stages.job import Job
+from blade_jobs.stages.nearest import how_searched
 from blade_jobs.stages.rank import fit_ranker, pair_graph_in
 from blade_jobs.stages.recommend import candidate_lists, how_ordered, published_known
 from blade_jobs.stages.runner import Runner
@@ -111,7 +112,7 @@ def evaluate(
                 "rp3beta_beta": beta,
                 "lists": how_ordered(job),
                 "embedding": job.notes["embed"],
-                "retrieval": job.notes["search"],
+                "retrieval": how_searched(job),
             },
             "known_removed": judge_lists(known, held_out.take(~held_out.in_graph(known)), queries, removed),
             "known_left_in": judge_lists(known, held_out, queries, left_in, repeats=dated),

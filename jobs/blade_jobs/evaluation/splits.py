@@ -19,8 +19,9 @@ from blade_jobs.evaluation.judge import HeldOut
 from blade_jobs.inputs.rows import CleanRows, clean_rows
 from blade_jobs.inputs.table import InputTable
 from blade_jobs.settings import Settings
+from blade_jobs.spark.frames import at_end
 from blade_jobs.stages.events import read_history, write_events
-from blade_jobs.stages.job import Job, at_end
+from blade_jobs.stages.job import Job
 from blade_jobs.storage.tables import read_table
 
 Part = Literal["test", "valid"]

@@ -49,6 +49,10 @@ class CleanRows:
     notes: dict[str, Any]
     by_day: dict[date, int]
 
+    @property
+    def count(self) -> int:
+        return int(self.notes["rows"] - sum(self.notes["dropped"].values()))
+
 
 def edge_columns(columns: Columns) -> list[Wanted]:
     ends = [Wanted("src", columns.src, "id"), Wanted("dst", columns.dst, "id")]

@@ -40,15 +40,8 @@ REQUIRED = {
     "spark.sql.files.ignoreCorruptFiles": "false",
     "spark.sql.files.ignoreMissingFiles": "false",
 }
-JAVA_OPTIONS = (
-    # A collector that takes no time from the tasks, and at once gives the system back what the heap does not need.
-    *("-XX:+UseSerialGC", "-XX:-ShrinkHeapInSteps", "-XX:MaxNewSize=384m", "-XX:NewSize=384m"),
-    "-XX:+UseTransparentHugePages",  # joins and aggregates read large tables at random
-    # Checking each of Spark's own classes as it loads takes seconds.
-    *("-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"),
-)
-QUICK_COMPILER = "-XX:TieredStopAtLevel=1"
-SMALL_INPUT_BYTES = 3e6  # so little is done before the optimising compiler would repay the core that it takes
+FEW_CORES = 4
+SMALL_INPUT_BYTES = 3e6
 ROOMY_HEAP_BYTES = 0.8e9
 COLLECTIONS = 3
 
@@ -58,13 +51,27 @@ def driver_megabytes(memory: int) -> int:
     return max(1024, memory // 8 // 2**20)
 
 
+def java_options(input_bytes: float, cores: int, own_heap: bool) -> list[str]:
+    """For the JVM that BLADE starts. None names a collector, which would clash with one that the user names."""
+    # On a small input, the optimising compiler would not repay the core that it takes.
+    options = [f"-XX:TieredStopAtLevel={1 if input_bytes < SMALL_INPUT_BYTES else 4}"]
+    options += ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UseTransparentHugePages", "-XX:-ShrinkHeapInSteps"]
+    if cores <= FEW_CORES and not own_heap:
+        # Makes the serial collector the default, which runs no threads beside the tasks.
+        options += ["-XX:+NeverActAsServerClassMachine", "-Xmn384m"]
+    return options
+
+
 def is_local(master: str) -> bool:
     return master == "local" or master.startswith("local[")
 
 
 @cache
 def get_spark(input_bytes: float = math.inf) -> SparkSession:
-    """The process's session. One that is started here prints to the command's log, and stops when the process ends."""
+    """The process's session. One that is started here prints to the command's log, and stops when the process ends.
+
+    The first call may say how large the input is, and so have the JVM tuned for it.
+    """
     spark = SparkSession.getActiveSession()
     if not spark:
         spark = _start(log_file(), input_bytes)
@@ -117,8 +124,8 @@ def _launch_jvm(log: Path, input_bytes: float) -> object:
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     conf = SparkConf(loadDefaults=False).setAppName("blade").set("spark.log.level", "WARN")
     conf.set("spark.driver.memory", os.environ.get("SPARK_DRIVER_MEMORY", f"{driver_megabytes(machine_memory())}m"))
-    compiler = [QUICK_COMPILER] if input_bytes < SMALL_INPUT_BYTES else []
-    conf.set("spark.driver.defaultJavaOptions", " ".join([*JAVA_OPTIONS, *compiler]))
+    options = java_options(input_bytes, os.cpu_count() or 1, "SPARK_DRIVER_MEMORY" in os.environ)
+    conf.set("spark.driver.defaultJavaOptions", " ".join(options))
     with log.open("ab") as file:
         try:
             return launch_gateway(conf, popen_kwargs={"stdout": file, "stderr": file})

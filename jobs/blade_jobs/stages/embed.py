@@ -16,7 +16,6 @@ from blade_jobs.models.base import Model, choose_device, trainer_for
 from blade_jobs.models.blade import restored
 from blade_jobs.settings import Settings
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.search import searches_on_cuda
 from blade_jobs.stages.split import EMBEDDING_FOLD, EMBEDDING_VIEW, cuts_of, edges_in, read_links
 from blade_jobs.stages.views import WHOLE, Cut, history_in
 from blade_jobs.storage.arrays import Arrays, prefixed, save_arrays
@@ -29,7 +28,7 @@ def lay_out(graph: Graph, cut: Cut, model: Model, settings: Settings, low_rank: 
     if not all(np.isfinite(matrix.sum(axis=1)).all() for matrix in embeddings):
         raise BladeError("training gave embeddings that are not finite.\nLower the learning rates.")
     yield prefixed("embeddings", embeddings._asdict()) | prefixed("published", published)
-    if graph.size >= settings.retrieval.exact_below and not searches_on_cuda(device.type, graph.size):
+    if graph.size >= settings.retrieval.exact_below:
         yield dict(zip(("centres", "cells"), divide(embeddings, model.bias_columns, graph.keys, device), strict=True))
     del embeddings, published
     yield prefixed("out", graph.out._asdict()) | {"keys": graph.keys, "profiles": node_profiles(graph)}
@@ -56,8 +55,9 @@ def _train(job: Job, keys: np.ndarray) -> tuple[Model, bool]:
     edges, folds = read_links(job)
     hidden, low_rank = edges.take(folds == EMBEDDING_FOLD), suits_low_rank(edges)
     del edges, folds
-    if EMBEDDING_VIEW in cuts_of(job):  # the ranker's labels must be new to the embedding
-        hidden = hidden.take(~np.isin(hidden.src, job.arrays(EMBEDDING_VIEW.labels)["queries"]))
+    if EMBEDDING_VIEW in cuts_of(job):  # the ranker's labels must be new to the embedding, and a mutual pair stay whole
+        queries = job.arrays(EMBEDDING_VIEW.labels)["queries"]
+        hidden = hidden.take(~(np.isin(hidden.src, queries) | np.isin(hidden.dst, queries)))
     trainer = trainer_for(job.settings)
     return trainer(job, lambda: Graph.from_edges(edges_in(job, EMBEDDING_VIEW), keys), hidden), low_rank
 

@@ -12,8 +12,9 @@ from pyspark.sql import functions as F
 from blade_core.graph.history import Baskets, History
 from blade_jobs.errors import InputError
 from blade_jobs.settings import OrderSettings
+from blade_jobs.spark.frames import grouped
 from blade_jobs.spark.session import read_parquet
-from blade_jobs.stages.job import Job, Notes, grouped
+from blade_jobs.stages.job import Job, Notes
 from blade_jobs.storage.tables import read_table
 
 

@@ -12,7 +12,7 @@ from blade_core.ranking.paths import Walk
 from blade_core.ranking.recency import describe_any
 from blade_jobs.spark.tasks import read_array_batches, write_array_batches
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.search import prepare_search
+from blade_jobs.stages.nearest import prepare_search
 from blade_jobs.stages.split import cuts_of
 from blade_jobs.stages.views import Known, batch, excluded_in, hidden_in, past_in, view_in
 

@@ -8,7 +8,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from blade_jobs.settings import SamplingSettings
-from blade_jobs.stages.job import Job, Notes, at_end
+from blade_jobs.spark.frames import at_end
+from blade_jobs.stages.job import Job, Notes
 from blade_jobs.stages.split import links_in
 from blade_jobs.stages.views import WHOLE, Cut
 

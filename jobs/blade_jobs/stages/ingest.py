@@ -7,8 +7,9 @@ from pyspark.sql import functions as F
 from blade_core.graph import Edges
 from blade_core.graph.locality import local_order
 from blade_jobs.inputs.rows import CleanRows
+from blade_jobs.spark.frames import at_end, grouped
 from blade_jobs.stages.events import read_history, write_events
-from blade_jobs.stages.job import Job, Notes, at_end, grouped
+from blade_jobs.stages.job import Job, Notes
 from blade_jobs.storage.arrays import prefixed, save_arrays
 from blade_jobs.storage.tables import count_rows, part, read_table, write_table
 
@@ -30,9 +31,8 @@ def fold_of(src_key: Column, dst_key: Column, folds: int) -> Column:
 
 def merge_links(rows: DataFrame, count: int, ids: DataFrame, folds: int) -> DataFrame:
     """One row for each pair of nodes, with its summed weight and its fold."""
-    joined = rows.join(at_end(ids, "src", "item_id"), "src", "inner").join(
-        at_end(ids, "dst", "item_id"), "dst", "inner"
-    )
+    sources, targets = (at_end(ids, end, "item_id") for end in ("src", "dst"))
+    joined = rows.join(sources, "src", "inner").join(targets, "dst", "inner")
     fold = fold_of(F.col("src_key"), F.col("dst_key"), folds)
     pairs = joined.select(F.col("src_node").alias("src"), F.col("dst_node").alias("dst"), "weight", fold.alias("fold"))
     # Rounding to 32 bits also removes the traces that the order of addition leaves in a sum.
@@ -48,11 +48,8 @@ def renumber(job: Job, size: int) -> None:
     renumbered = np.empty(size, np.int32)
     renumbered[order] = numbers
     src, dst = renumbered[edges.src], renumbered[edges.dst]
-    links = (
-        links.set_column(0, "src", [src])
-        .set_column(1, "dst", [dst])
-        .take(np.argsort(src.astype(np.int64) * size + dst))
-    )
+    links = links.set_column(0, "src", [src]).set_column(1, "dst", [dst])
+    links = links.take(np.argsort(src.astype(np.int64) * size + dst))
     for name, table in {"ids": ids.take(order).set_column(0, "node", [numbers]), "links": links}.items():
         job.at(name).delete()
         write_table(part(job.at(name), 0), table.replace_schema_metadata(), ROWS_PER_GROUP, use_dictionary=False)
@@ -64,11 +61,11 @@ def ingest(job: Job, clean: CleanRows) -> Notes:
         job.write("ids", number_ids(clean.rows, F.array("src", "dst"), seed))
         size = count_rows(job.at("ids"))
         ids = job.lookup(job.read("ids"), size)
-        job.write("links", merge_links(clean.rows, notes["rows"], ids, job.settings.folds))
+        job.write("links", merge_links(clean.rows, clean.count, ids, job.settings.folds))
         if size >= RENUMBER_FROM:
             renumber(job, size)
         return notes | {"nodes": size, "edges": count_rows(job.at("links"))}
-    job.write("ids", number_ids(write_events(job, "events", clean.rows, notes["rows"]), F.col("items"), seed))
+    job.write("ids", number_ids(write_events(job, "events", clean.rows, clean.count), F.col("items"), seed))
     history, _, counts = read_history(job, "events", job.by_node("item_id"))
     save_arrays(job.work / "history", prefixed("history", history._asdict()) | {"keys": job.keys()})
     job.at("events").delete()

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame, GroupedData, SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from blade_jobs.settings import Settings
@@ -18,7 +18,6 @@ from blade_jobs.storage.tables import read_table
 Notes = dict[str, Any]
 
 BROADCAST_BYTES_PER_NODE = 400  # of heap, with room for the copies that Spark makes while it builds the table
-ROWS_PER_PARTITION = 400_000
 SCHEMAS = {
     "ids": "node int, item_id string, key long",
     "links": "src int, dst int, weight float, fold int",
@@ -90,14 +89,3 @@ class Job:
         if not context._jsc.sc().isLocal():
             heap = min(heap, context._jsc.sc().executorMemory() * 2**20)
         return F.broadcast(per_node) if size * BROADCAST_BYTES_PER_NODE < heap else per_node
-
-
-def grouped(rows: DataFrame, count: int, *keys: str) -> GroupedData:
-    """For `count` rows that are mostly in small groups, which merging before the shuffle would only slow down."""
-    parts = max(rows.sparkSession.sparkContext.defaultParallelism, count // ROWS_PER_PARTITION)
-    return rows.repartition(parts, *keys).groupBy(*keys)
-
-
-def at_end(per_node: DataFrame, end: str, key: str = "node") -> DataFrame:
-    """Rename a per-node table for joining to one `end` of the edges: `key` to src, in_degree to src_in_degree."""
-    return per_node.select([F.col(name).alias(end if name == key else f"{end}_{name}") for name in per_node.columns])

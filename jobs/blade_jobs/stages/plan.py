@@ -63,7 +63,7 @@ def stage_key(stage: str, settings: Settings, source: object, orders: bool) -> s
     if stage == "ingest" and not (settings.as_of and settings.as_of <= settings.input.today()):
         values["today"] = settings.input.today().isoformat()  # later rows are dropped as lying in the future
     if stage != "ingest" and orders:
-        values["links"] = max(settings.orders.links, settings.depth)
+        values["links"] = settings.links_per_item
     return _digest([stage, source, orders, values, source_digest(), library_versions()])
 
 

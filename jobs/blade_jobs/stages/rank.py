@@ -11,8 +11,8 @@ from blade_core.training import weights_of
 from blade_jobs.models.base import choose_device
 from blade_jobs.stages.examples import read_examples
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.split import cuts_of
-from blade_jobs.stages.views import embeddings_in, graph_in, hidden_in
+from blade_jobs.stages.split import EMBEDDING_VIEW, cuts_of
+from blade_jobs.stages.views import Cut, embeddings_in, graph_in, hidden_in
 from blade_jobs.storage.arrays import Arrays, prefixed, save_arrays
 
 PAIR_EXAMPLES = 50_000
@@ -47,11 +47,19 @@ def fit_ranker(job: Job, folder: str, without: FeatureGroup | None = None) -> No
 
 
 def _fit_pairs(job: Job) -> Notes | None:
-    views = [job.arrays(cut.name, cut.labels) for cut in cuts_of(job)]
-    if not views:
+    cuts = cuts_of(job)
+    if not cuts:
         return None
-    parts = [pair_examples(pair_graph_in(view), hidden_in(view).edges(), PAIR_EXAMPLES // len(views)) for view in views]
-    examples = PairExamples(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def examples_of(cut: Cut) -> PairExamples:
+        arrays = job.arrays(cut.name, cut.labels)
+        hidden = hidden_in(arrays)
+        edges = hidden.edges()
+        if cut == EMBEDDING_VIEW:  # the embedding has learned from the others
+            edges = edges.take(np.isin(edges.src, arrays["queries"]))
+        return pair_examples(pair_graph_in(arrays), edges, hidden, PAIR_EXAMPLES // len(cuts))
+
+    examples = PairExamples(*map(np.concatenate, zip(*map(examples_of, cuts), strict=True)))
     trained = train_pairs(examples, job.settings.seed)
     if not trained:
         return None

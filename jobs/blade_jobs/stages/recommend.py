@@ -10,7 +10,7 @@ from blade_core.lists import known_links
 from blade_core.ranking.features import BY_EMBEDDING
 from blade_jobs.spark.tasks import map_batches
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.search import prepare_search
+from blade_jobs.stages.nearest import how_searched, prepare_search
 from blade_jobs.stages.views import WHOLE, Known, batch, embeddings_in, excluded_in, graph_in, known_in, scored_lists
 from blade_jobs.storage.tables import list_column
 
@@ -31,9 +31,8 @@ def candidate_lists(job: Job, known: Known, *folders: str) -> DataFrame:
             queries = batch(everyone, number, step)
             lists = scored_lists(arrays, queries, nearest(queries), excluded, depth)
             if known == "keep":
-                lists = known_links(graph_in(arrays).out, embeddings_in(arrays), queries, depth).followed_by(
-                    lists, depth
-                )
+                own = known_links(graph_in(arrays).out, embeddings_in(arrays), queries, depth)
+                lists = own.followed_by(lists, depth)
             support = known_in(arrays).weights_of(np.repeat(queries, lists.nodes.shape[1]), lists.nodes.ravel())
             linked = arrays["profiles"][queries, :2].sum(axis=1) > 0  # nothing is known of an item sold only alone
             present = (lists.nodes >= 0) & linked[:, None]
@@ -60,4 +59,4 @@ def published_known(job: Job) -> Known:
 
 def recommend(job: Job) -> Notes:
     job.write("candidates", candidate_lists(job, published_known(job), "networks"))
-    return how_ordered(job)
+    return {"lists": how_ordered(job), "retrieval": how_searched(job)}

@@ -26,10 +26,10 @@ def sample(job: Job) -> Notes:
     sides, sizes = {"out": out, "in": out.reversed()}, neighborhood_sizes(job, EMBEDDING_VIEW)
     for name, links in sides.items():
         pull = np.bincount(links.nodes, minlength=job.size)
-        save_arrays(job.work / "sampled", prefixed(name, links._asdict()) | {f"pull.{name}": pull})
-    save_arrays(job.work / "sampled", {"sizes": sizes, "keys": job.keys()})
+        save_arrays(job.work / "neighbors", prefixed(name, links._asdict()) | {f"pull.{name}": pull})
+    save_arrays(job.work / "neighbors", {"sizes": sizes, "keys": job.keys()})
     plan = [(name, rows) for name, links in sides.items() for rows in runs_of(links.offsets, LINKS_PER_BATCH)]
-    shipment = job.ship("sampled")
+    shipment = job.ship("neighbors")
 
     def work(numbers: Iterator[int]) -> Iterator[pa.RecordBatch]:
         arrays = shipment.arrays()

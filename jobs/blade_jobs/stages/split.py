@@ -89,8 +89,8 @@ def by_folds(job: Job) -> Iterator[Labelled]:
         return np.flatnonzero(np.bincount(edges.src[folds == fold]))
 
     # On a large graph, one fold has labels enough for both the embedding and the ranker.
-    wanted = _wanted(job.settings)
-    shared = len(sources(EMBEDDING_FOLD)) >= max(SHARED_FOLD_FROM, 2 * wanted)
+    shared = len(sources(EMBEDDING_FOLD)) >= max(SHARED_FOLD_FROM, 4 * job.settings.ranker.queries)
+    wanted = job.settings.ranker.queries if shared else _wanted(job.settings)
     numbers = range(EMBEDDING_FOLD + (not shared), job.settings.folds)
     for cut, queries in choose_queries(((Cut(fold=fold), sources(fold)) for fold in numbers), job.keys(), wanted):
         hidden = edges.take(folds == cut.fold)
@@ -117,7 +117,7 @@ def by_windows(job: Job, history: History, window: int) -> Iterator[Labelled]:
 def write_links(job: Job, name: str, history: History, cuts: list[Cut], half_life: float) -> None:
     """The decayed links of each cut. For orders, a link's weight is the share of its source's orders that hold it."""
     settings, orders = job.settings, job.notes["ingest"]["kind"] == "orders"
-    tally = partial(Tally, as_share=orders, keep=max(settings.orders.links, settings.depth) if orders else 0)
+    tally = partial(Tally, as_share=orders, keep=settings.links_per_item if orders else 0)
     plan = list(product(cuts, runs_of(history.offsets, LINES_PER_BATCH)))
     shipment, folds = job.ship("history"), np.uint64(settings.folds)
 
