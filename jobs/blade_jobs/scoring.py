@@ -11,6 +11,7 @@ from blade_core.graph import Edges, Graph
 from blade_core.models.gaussian import Gaussians, kl_pairs
 from blade_core.ranking.pairs import PairGraph, PairNetwork, score_pairs
 from blade_core.ranking.view import node_profiles
+from blade_core.threads import in_threads
 from blade_jobs.errors import InputError
 from blade_jobs.inputs.files import refuse_overlap
 from blade_jobs.inputs.ids import typed_ids
@@ -21,7 +22,7 @@ from blade_jobs.settings import load_settings
 from blade_jobs.storage.arrays import load_arrays, section
 from blade_jobs.storage.location import Location
 from blade_jobs.storage.runs import Run, Runs
-from blade_jobs.storage.tables import matrix_of, read_table, table_writer
+from blade_jobs.storage.tables import count_rows, matrix_of, read_batches, read_table, table_writer
 
 ENDS = ("src", "dst")
 PAIRS_AT_ONCE = 1_000_000
@@ -67,14 +68,28 @@ def _read_pairs(run: Run, pairs: str, assignments: Sequence[str]) -> tuple[pa.Ta
     return open_source(pairs, wanted, settings).collect()
 
 
+def _matrices(run: Run, names: Sequence[str]) -> list[np.ndarray]:
+    """Columns of `embeddings/`, whose rows go by id, as matrices whose rows go by node."""
+    folder = run.folder / "embeddings"
+    files, ids = [file.location for file in folder.files()], read_table(folder, ["item_id"])["item_id"]
+    nodes = pc.index_in(ids, run.item_ids()).to_numpy()
+    nodes_by_file = np.split(nodes, np.cumsum([count_rows(file) for file in files]))
+    first = next(read_batches(files[0], 1, list(names)))
+    matrices = [np.empty((len(ids), len(first[name][0])), np.float32) for name in names]
+
+    def read(at: slice) -> None:
+        for name, matrix in zip(names, matrices, strict=True):
+            matrix[nodes_by_file[at.start]] = matrix_of(read_table(files[at.start], [name])[name])
+
+    in_threads(read, len(files), 1)
+    return matrices
+
+
 def _measurer(run: Run) -> Callable[[np.ndarray, np.ndarray], dict[str, np.ndarray]]:
     """A function from pairs of nodes to their output columns."""
-
-    def matrices(names: Sequence[str]) -> list[np.ndarray]:
-        return [matrix_of(read_table(run.folder / "embeddings", [name])[name]) for name in names]
-
-    embeddings = Embeddings(*matrices(Embeddings._fields))
-    gaussians = Gaussians(*matrices(Gaussians._fields)) if run.manifest["settings"]["model"] == "gaussian" else None
+    is_gaussian = run.manifest["settings"]["model"] == "gaussian"
+    embeddings = Embeddings(*_matrices(run, Embeddings._fields))
+    gaussians = Gaussians(*_matrices(run, Gaussians._fields)) if is_gaussian else None
     edges = Edges(*(column.to_numpy() for column in read_table(run.folder / "edges", list(Edges._fields)).columns))
     graph = Graph.from_edges(edges, np.zeros(len(embeddings.source), np.uint64))  # scoring makes no random choice
     whole = PairGraph(graph, embeddings, node_profiles(graph))

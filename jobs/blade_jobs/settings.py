@@ -144,7 +144,7 @@ class RetrievalSettings(Config):
     recall: float = Field(0.97, ge=0.95, le=1)
     """The share of the exact top k that approximate search must find. Each run measures it."""
     exact_below: int = Field(15_000, ge=0)
-    """Graphs with fewer nodes than this are searched exactly."""
+    """Graphs with fewer nodes than this are searched exactly. On CUDA, so are those of up to 1M."""
 
 
 class Settings(Config):

@@ -1,8 +1,11 @@
+from itertools import permutations
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support import write_edges
+from tests.support import live_table, write_edges
 
 
 def test_every_pair_keeps_its_row(blade, shop, tmp_path):
@@ -32,6 +35,18 @@ def test_a_tiny_run_scores_ids_of_another_type(blade, tmp_path):
     scores = pq.read_table(tmp_path / "folder")
     assert scores["src"].type == pa.uint8()
     assert scores["forward_probability"].to_pylist() == pytest.approx([1 / 2, 1 / 14])
+
+
+def test_each_item_is_scored_by_its_own_vectors(blade, tmp_path, monkeypatch):
+    """These ids sort one way as numbers and another as text. A run this small gives the embedding score."""
+    monkeypatch.setattr("blade_jobs.stages.export.EMBEDDINGS_PER_FILE", 2)
+    edges, out = write_edges(tmp_path / "e.parquet", [(2, 10), (10, 100), (9, 100), (31, 2), (9, 2)]), tmp_path / "out"
+    blade("run", "--edges", edges, "--out", out)
+    pairs = list(permutations([2, 9, 10, 31, 100], 2))
+    blade("score", "--out", out, "--pairs", write_edges(tmp_path / "p.parquet", pairs), "--to", tmp_path / "s.parquet")
+    vectors = {row["item_id"]: row for row in live_table(out, "embeddings").to_pylist()}
+    expected = [np.dot(vectors[src]["source"], vectors[dst]["target"]) for src, dst in pairs]
+    assert pq.read_table(tmp_path / "s.parquet")["score"].to_pylist() == pytest.approx(expected, abs=1e-4)
 
 
 def test_neither_an_input_nor_a_run_is_overwritten(cli, shop, tmp_path):
