@@ -18,7 +18,7 @@ from benchmarks.measure import measure
 OURS = {"blade": [], "blade-paper": ["--model", "blade-paper", "--no-ranker"]}
 GRIDS: dict[str, list[dict[str, float]]] = {
     "spark_als": [{"alpha": alpha, "regularization": 0.05} for alpha in (5, 30)],
-    "implicit_als": [{"alpha": alpha, "regularization": weight} for alpha in (5, 30) for weight in (1, 30)],
+    "implicit_als": [{"alpha": alpha, "regularization": weight} for alpha in (5, 30, 100) for weight in (1, 30)],
     "node2vec": [{"count": 10, "length": 20}, {"count": 5, "length": 10}],
     "rp3beta": [{"alpha": alpha, "beta": beta} for alpha in (0.6, 1.0) for beta in (0.0, 0.2, 0.4)],
 }

@@ -3,7 +3,7 @@
 import numpy as np
 
 from blade_core.graph import Adjacency, Graph
-from blade_core.graph.arrays import find
+from blade_core.graph.arrays import first_allowed
 from blade_core.jit import kernel
 from blade_core.selection import largest
 from blade_core.threads import in_threads
@@ -16,7 +16,8 @@ QUERIES_AT_ONCE = 4096
 
 def popularity(weights: np.ndarray, queries: np.ndarray, k: int, excluded: Adjacency) -> np.ndarray:
     """The nodes with the largest `weights`."""
-    return _first_allowed(np.argsort(-weights, kind="stable"), queries, k, excluded)
+    order = np.argsort(-weights, kind="stable")
+    return first_allowed(np.broadcast_to(order, (len(queries), len(order))), queries, excluded, k)
 
 
 def most_counted(counts: Adjacency, queries: np.ndarray, k: int, excluded: Adjacency) -> np.ndarray:
@@ -69,20 +70,6 @@ def _top_of_product(
     )
     nodes, values = map(np.concatenate, zip(*parts, strict=True))
     return nodes, values
-
-
-@kernel
-def _first_allowed(order: np.ndarray, queries: np.ndarray, k: int, excluded: Adjacency) -> np.ndarray:
-    lists = np.full((len(queries), k), -1, np.int32)
-    for row, query in enumerate(queries):
-        count = 0
-        for node in order:
-            if node != query and find(excluded, query, node) < 0:
-                lists[row, count] = node
-                count += 1
-                if count == k:
-                    break
-    return lists
 
 
 @kernel

@@ -173,3 +173,18 @@ class Graph:
         """(nodes, 3) counts of in-links, out-links and mutual links."""
         into, out = self.backward.degrees(), self.out.degrees()
         return np.stack([into, out, into + out - self.undirected.degrees()], axis=1).astype(np.int32)
+
+
+@kernel
+def first_allowed(found: np.ndarray, queries: np.ndarray, excluded: Adjacency, k: int) -> np.ndarray:
+    """The first k nodes of each row that are neither its query nor among that one's `excluded`, padded with -1."""
+    best = np.full((len(queries), k), -1, np.int32)
+    for row, query in enumerate(queries):
+        count = 0
+        for node in found[row]:
+            if count == k:
+                break
+            if node >= 0 and node != query and find(excluded, query, node) < 0:
+                best[row, count] = node
+                count += 1
+    return best

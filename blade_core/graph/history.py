@@ -17,7 +17,7 @@ SECONDS_PER_DAY = 86_400
 
 
 class Baskets(NamedTuple):
-    """Orders, sorted by customer and then by time."""
+    """Orders, sorted by time. For sequences they are sorted by customer first."""
 
     offsets: np.ndarray  # int64: order i holds `items[offsets[i]:offsets[i + 1]]`
     items: np.ndarray  # int32, distinct within an order
@@ -46,10 +46,10 @@ class History(NamedTuple):
     @staticmethod
     def of_sequences(baskets: Baskets, customers: np.ndarray, seconds: np.ndarray, days: int, size: int) -> "History":
         """`customers` numbers each order's customer in ascending order, with -1 for a guest."""
-        moments = (customers.astype(np.int64) << 38) + (seconds - seconds.min())
-        first, stop = (
-            baskets.offsets[np.searchsorted(moments, moments + wait, "right")] for wait in (0, days * SECONDS_PER_DAY)
-        )
+        span = int(np.ptp(seconds))
+        reach = min(days * SECONDS_PER_DAY, span)
+        moments = customers.astype(np.int64) * (span + reach + 1) + (seconds - seconds.min())
+        first, stop = (baskets.offsets[np.searchsorted(moments, moments + wait, "right")] for wait in (0, reach))
         return _of_orders(
             baskets, first, np.where(customers < 0, first, np.minimum(stop, first + MOST_FOLLOWERS)), size
         )

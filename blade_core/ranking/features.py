@@ -41,6 +41,8 @@ QUERY_COLUMNS = QUERY_PROFILE + PROFILE_COLUMNS
 
 
 class Candidates(NamedTuple):
+    """With dates, both kinds of feature have more columns after these."""
+
     nodes: np.ndarray  # (queries, width) int32, padded at the end with -1
     features: np.ndarray  # (candidates, CANDIDATE_COLUMNS): a row for each node that is not padding, in order
     query_features: np.ndarray  # (queries, QUERY_COLUMNS)

@@ -134,8 +134,9 @@ def score_pairs(
     the forward share of that weight makes half of the probability.
     """
     graph = whole.graph
+    odds = degree_rule(graph, src, dst)  # first, so that the threads find `graph.undirected` built
     features = np.concatenate(in_threads(lambda rows: whole.features(src[rows], dst[rows]), len(src), PAIRS_AT_ONCE))
-    link, odds = features[:, FORWARD].copy(), degree_rule(graph, src, dst)
+    link = features[:, FORWARD].copy()
     if network:
         with torch.no_grad():
             for start in range(0, len(src), PAIRS_AT_ONCE):

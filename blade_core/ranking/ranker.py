@@ -18,8 +18,8 @@ QUERIES_AT_ONCE = 32  # their activations fit in a core's cache
 class Ranker(NamedTuple):
     """A network of two hidden layers, with the features' standardisation folded into the first."""
 
-    candidate_weights: np.ndarray  # (CANDIDATE_COLUMNS, units)
-    query_weights: np.ndarray  # (QUERY_COLUMNS, units)
+    candidate_weights: np.ndarray  # (candidate columns, units)
+    query_weights: np.ndarray  # (query columns, units)
     first_bias: np.ndarray
     second_weights: np.ndarray
     second_bias: np.ndarray

@@ -66,7 +66,10 @@ def _nearest(points: Tensor, centres: Tensor, device: torch.device) -> Tensor:
 
 
 def _nearest_by_neighbors(points: Tensor, centres: Tensor, device: torch.device) -> Tensor:
-    """Nodes with close numbers share a few cells, which every eighth of them finds. Poor fits try all the cells."""
+    """Renumbered nodes with close numbers share a few cells, which every eighth of them finds.
+
+    Poor fits try all the cells, and where the numbers say nothing, that is most nodes.
+    """
     parts = []
     for block in points.split(NEIGHBORS_AT_ONCE):
         block = normalize_(block.clone())

@@ -7,8 +7,7 @@ import numpy as np
 
 from blade_core.embeddings import Embeddings, score_lists
 from blade_core.graph import Adjacency
-from blade_core.graph.arrays import find
-from blade_core.jit import kernel
+from blade_core.graph.arrays import first_allowed
 
 FEWEST_PROBES = 6
 RESULTS_AT_ONCE = 4_000_000
@@ -24,8 +23,9 @@ def build_index(target: np.ndarray, cells: np.ndarray, count: int) -> faiss.Inde
     width, metric = target.shape[1], faiss.METRIC_INNER_PRODUCT
     unused = faiss.IndexFlatIP(width)
     unused.add(np.zeros((count + 1, width), np.float32))
+    # 8 bits would be faster, but cannot order the near-copies that a web graph is full of.
     index = faiss.IndexIVFScalarQuantizer(unused, width, count + 1, faiss.ScalarQuantizer.QT_fp16, metric, False)
-    index.is_trained = True  # 8 bits would be faster, but cannot order the near-copies that a web graph is full of
+    index.is_trained = True
     for start in range(0, len(target), ROWS_AT_ONCE):
         rows, its_cells = target[start : start + ROWS_AT_ONCE], cells[start : start + ROWS_AT_ONCE]
         index.add_core(len(rows), faiss.swig_ptr(rows), None, faiss.swig_ptr(its_cells))
@@ -56,7 +56,7 @@ class Searcher:
             group = np.flatnonzero(depths == depth)
             for rows in np.array_split(group, min(len(group), 1 + len(group) * depth // RESULTS_AT_ONCE)):
                 found = self._search(self.embeddings.source[queries[rows]], int(depth))
-                best[rows] = _first_allowed(found, queries[rows], excluded, k)
+                best[rows] = first_allowed(found, queries[rows], excluded, k)
         if self.index is not None:
             short = np.flatnonzero((best >= 0).sum(axis=1) < np.minimum(k, size - unwanted))
             best[short] = self.exact().top(queries[short], k)
@@ -94,15 +94,3 @@ def recall(embeddings: Embeddings, queries: np.ndarray, found: np.ndarray, truth
     hits = (found >= 0) & (score_lists(embeddings, queries, found) >= floor - 1e-5)
     wanted = (truth >= 0).sum(axis=1)
     return float(np.minimum(hits.sum(axis=1), wanted).sum() / wanted.sum()) if wanted.any() else 1.0
-
-
-@kernel
-def _first_allowed(found: np.ndarray, queries: np.ndarray, excluded: Adjacency, k: int) -> np.ndarray:
-    best = np.full((len(queries), k), -1, np.int32)
-    for row, query in enumerate(queries):
-        count = 0
-        for node in found[row]:
-            if count < k and node >= 0 and node != query and find(excluded, query, node) < 0:
-                best[row, count] = node
-                count += 1
-    return best

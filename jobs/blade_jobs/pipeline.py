@@ -116,12 +116,13 @@ def _manifest(runner: Runner) -> dict[str, Any]:
         "edges": split["edges"],
         "sampled_neighbors": notes["sample"]["rows"],
     }
-    trained = {"key": runner.key, "as_of": facts["as_of"], "recipe": recipe_of(runner.job)}
     metrics = {
         "embedding": notes["embed"],
         "retrieval": notes["recommend"]["retrieval"],
         "quality": notes["check"] or None,
     }
+    trained = {"key": runner.key, "as_of": facts["as_of"], "recipe": recipe_of(runner.job)}
+    trained["quality"] = metrics["quality"]  # warm starts measure none, and hand this on
     return facts | {
         "made_by": "run",
         "model_key": runner.key,

@@ -67,4 +67,4 @@ class StoredRun:
 
 
 def _several(items: Iterable[object]) -> Iterable[object]:
-    return [items] if isinstance(items, str | int) else items
+    return items if isinstance(items, Iterable) and not isinstance(items, str) else [items]

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from blade_core.embeddings import Embeddings
-from blade_core.graph import Edges, Graph
+from blade_core.graph import Graph
 from blade_core.models.gaussian import Gaussians, kl_pairs
 from blade_core.ranking.pairs import PairGraph, PairNetwork, score_pairs
 from blade_core.ranking.view import node_profiles
@@ -26,7 +26,7 @@ from blade_jobs.storage.tables import count_rows, matrix_of, read_batches, read_
 
 ENDS = ("src", "dst")
 PAIRS_AT_ONCE = 1_000_000
-REASONS = pa.array([None, "unknown src", "unknown dst", "unknown src and dst", "same item"])
+REASONS = pa.array([None, "unknown src", "unknown dst", "unknown src and dst", "same item", "no links"])
 
 
 def score(runs: Runs, pairs: str, to: Location, assignments: Sequence[str], progress: Progress) -> str:
@@ -41,11 +41,13 @@ def score(runs: Runs, pairs: str, to: Location, assignments: Sequence[str], prog
     with progress.stage("load"):
         measure = _measurer(run)
         known = run.item_ids().cast(pa.string())
+        linked = pc.add(*read_table(run.folder / "nodes", ["in_degree", "out_degree"]).columns).to_numpy() > 0
     with progress.stage("score"):
         text = pa.chunked_array([chunk for end in ENDS for chunk in table[end].chunks], pa.string())
         ids, count = typed_ids(text, id_type), len(table)
         src, dst = pc.index_in(text, known).fill_null(-1).to_numpy().reshape(2, count)
-        reason = np.where((src == dst) & (src >= 0), 4, (src < 0) + 2 * (dst < 0))
+        unknown = (src < 0) + 2 * (dst < 0)
+        reason = np.select([unknown > 0, src == dst, ~(linked[src] & linked[dst])], [unknown, 4, 5])
 
         def scored(rows: slice) -> pa.Table:
             values = measure(np.maximum(src[rows], 0), np.maximum(dst[rows], 0))
@@ -90,8 +92,7 @@ def _measurer(run: Run) -> Callable[[np.ndarray, np.ndarray], dict[str, np.ndarr
     is_gaussian = run.manifest["settings"]["model"] == "gaussian"
     embeddings = Embeddings(*_matrices(run, Embeddings._fields))
     gaussians = Gaussians(*_matrices(run, Gaussians._fields)) if is_gaussian else None
-    edges = Edges(*(column.to_numpy() for column in read_table(run.folder / "edges", list(Edges._fields)).columns))
-    graph = Graph.from_edges(edges, np.zeros(len(embeddings.source), np.uint64))  # scoring makes no random choice
+    graph = Graph.from_edges(run.edges(), np.zeros(len(embeddings.source), np.uint64))  # scoring makes no random choice
     whole = PairGraph(graph, embeddings, node_profiles(graph))
     network = PairNetwork.from_weights(section("pairs", load_arrays(run.folder / "model")))
 

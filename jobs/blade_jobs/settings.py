@@ -147,6 +147,11 @@ class RetrievalSettings(Config):
     """Graphs with fewer nodes than this are searched exactly. On CUDA, so are those of up to 1M."""
 
 
+def candidate_depth(k: int) -> int:
+    """Length of the stored candidate lists."""
+    return 2 * k + 10
+
+
 class Settings(Config):
     k: int = Field(20, ge=1, le=1000)
     """Rows in each item's list."""
@@ -200,8 +205,7 @@ class Settings(Config):
 
     @property
     def depth(self) -> int:
-        """Length of the stored candidate lists."""
-        return 2 * self.k + 10
+        return candidate_depth(self.k)
 
     @property
     def links_per_item(self) -> int:

@@ -42,6 +42,12 @@ def counted(orders, days):
     return pairs
 
 
+def test_sequences_of_customers_with_large_numbers():
+    orders = [(7, 0, [0]), (7, 1, [1]), (2**25 + 7, 2, [2]), (2**26 + 7, 1, [3]), (2**26 + 7, 3, [0])]
+    history = history_of(orders, days=5)
+    assert links(history, Tally(ages_between(history, 0))) == {(0, 1): 1, (3, 0): 1}
+
+
 def test_shares_worked_by_hand():
     history = history_of([(0, 5, [0, 1]), (0, 7, [0]), (0, 9, [0, 1, 2])])
     # With a half-life of 2 days the orders count 1/4, 1/2 and 1.

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from blade_core.models.blade_training import train_blade
+from blade_jobs import open_run
 from tests.support import NEEDS_DGL, live_lists, live_table, planted_pairs, write_edges
 
 CONF = Path(__file__).parents[2] / "conf"
@@ -55,6 +56,7 @@ def test_a_model_handles_a_tiny_graph(blade, tmp_path, model):
 def test_a_shared_fold_and_the_drivers_search_find_hidden_links(blade, tmp_path, monkeypatch):
     """What a large graph gets on a machine with CUDA. Here the CPU stands in for the device."""
     learned = []
+    monkeypatch.setattr("blade_jobs.stages.ingest.RENUMBER_FROM", 0)
     monkeypatch.setattr("blade_jobs.stages.split.SHARED_FOLD_FROM", 0)
     monkeypatch.setattr("blade_jobs.stages.nearest.on_cuda", lambda job: True)
     monkeypatch.setattr("blade_jobs.models.blade.train_blade", lambda *its: learned.append(its[3]) or train_blade(*its))
@@ -69,6 +71,13 @@ def test_a_shared_fold_and_the_drivers_search_find_hidden_links(blade, tmp_path,
     assert not set(np.load(*out.glob("work/*/labels-without-0/queries.npy"))) & {*learned[0].src, *learned[0].dst}
     assert not any(dst in lists[src] for src, dst in train)
     assert np.mean([dst in lists.get(src, [])[:10] for src, dst in hidden]) > 0.9
+
+    strangers = [(src, (dst + 1000) % 6600) for src, dst in hidden]
+    file = write_edges(tmp_path / "p.parquet", hidden + strangers)
+    blade("score", "--out", out, "--pairs", file, "--to", tmp_path / "s.parquet")
+    likely, unlikely = pq.read_table(tmp_path / "s.parquet")["score"].to_numpy().reshape(2, -1)
+    assert np.mean(likely > unlikely) > 0.95
+    assert open_run(out).recommendations(np.int64(hidden[0][0]))["rec_id"].to_pylist() == lists[hidden[0][0]]
 
 
 def test_gaussians_are_published_and_scored_both_ways(blade, tmp_path):

@@ -67,7 +67,9 @@ def test_the_shop_gets_its_planted_structure(shop):
     lists = live_lists(shop / "out")
     assert manifest(shop / "out")["lists"] == {"ordered_by": "ranker", "reason": None}
     assert "Aurora Phone Case" in lists["Aurora Phone Pro"][:2]
-    assert all(rec.startswith("Aurora") for rec in lists["Aurora Phone Case"][:3])
+    assert lists["Aurora Phone Case"][0] == "Aurora Screen Guard"
+    generic = {rec for rec in lists["Aurora Phone Case"][:9] if not rec.startswith("Aurora")}
+    assert generic == {"Screen Wipes", "USB-C Cable", "Power Bank"}
     assert not any(re.search("Phone (Mini|Plus|Pro|Max)", rec) for rec in lists["Aurora Phone Case"])
 
 

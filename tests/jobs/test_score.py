@@ -49,6 +49,17 @@ def test_each_item_is_scored_by_its_own_vectors(blade, tmp_path, monkeypatch):
     assert pq.read_table(tmp_path / "s.parquet")["score"].to_pylist() == pytest.approx(expected, abs=1e-4)
 
 
+def test_an_item_that_was_only_sold_alone_has_no_score_and_no_candidates(blade, tmp_path):
+    (tmp_path / "o.csv").write_text("order,item\n1,a\n1,b\n2,b\n2,c\n3,lone\n")
+    blade("run", "--orders", tmp_path / "o.csv", "--out", tmp_path / "out", "-k", 1, "--set=input.columns.time=null")
+    pairs = write_edges(tmp_path / "p.parquet", [("a", "c"), ("a", "lone"), ("lone", "a"), ("lone", "?")])
+    blade("score", "--out", tmp_path / "out", "--pairs", pairs, "--to", tmp_path / "s.parquet")
+    rows = pq.read_table(tmp_path / "s.parquet")
+    assert rows["reason"].to_pylist() == [None, "no links", "no links", "unknown dst"]
+    assert rows["score"].is_null().to_pylist() == [False, True, True, True]
+    assert "this item has no links" in blade("show", "lone", "--why", "c", "--out", tmp_path / "out").stdout
+
+
 def test_neither_an_input_nor_a_run_is_overwritten(cli, shop, tmp_path):
     pairs = write_edges(tmp_path / "scores.parquet", [(1, 2)])
     for to in (

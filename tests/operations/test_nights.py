@@ -44,7 +44,9 @@ def test_a_warm_start_uses_young_networks_alone(blade, store, orders):
         )
 
     before = live_table(store / "out").drop(["run_id", "as_of"])
+    quality = manifest(store / "out")["metrics"]["quality"]
     assert origin("--as-of", "2025-07-01", "--set", "warm_start_days=2") == ("2025-06-30", False)
+    assert manifest(store / "out")["networks"]["quality"] == quality
     assert live_table(store / "out").drop(["run_id", "as_of"]) == before
     assert origin("--as-of", "2025-07-02", "--set", "warm_start_days=2") == ("2025-07-02", True)
 
@@ -98,6 +100,8 @@ def test_coverage_and_quality_are_judged_against_the_live_run(store):
     model["found"] = 0.5
     assert "find 50.0% of the held-out links" in gates.quality_refusals(today, live)["quality"]
     assert gates.quality_refusals(today, None) == gates.quality_refusals(today, Run(live.folder, today)) == {}
+    warm = today | {"metrics": {"quality": None}, "networks": {"quality": today["metrics"]["quality"]}}
+    assert gates.quality_refusals(today, Run(live.folder, warm)) == {}
 
 
 def test_a_broken_table_is_never_published(cli, store):

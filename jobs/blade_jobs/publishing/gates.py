@@ -91,7 +91,8 @@ def quality_refusals(manifest: Manifest, live: Run | None) -> Refusals:
     if not gap or not (live := _to_replace(manifest, live)):
         return {}
     name, size, noise = gap
-    before = (live.manifest["metrics"].get("quality") or {}).get("methods", {})
+    measured = live.manifest["metrics"].get("quality") or live.manifest.get("networks", {}).get("quality")
+    before = measured["methods"] if measured else {}
     accepted = max(before[name]["found"] - before["model"]["found"], 0) if name in before else 0
     return {"quality": describe_shortfall(manifest, name, noise)} if size > accepted + noise else {}
 

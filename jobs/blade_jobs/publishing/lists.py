@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blade_core.graph import Adjacency, Edges
+from blade_core.graph import Adjacency
 from blade_core.merchandising.arrange import Arranged, arrange
 from blade_core.merchandising.codes import Bar, Placed
 from blade_core.merchandising.shelf import Shelf, build_shelf
@@ -19,6 +19,7 @@ from blade_jobs.errors import GateError, InputError
 from blade_jobs.inputs.ids import typed_ids
 from blade_jobs.publishing.assortment import Assortment
 from blade_jobs.publishing.merchandise import Merchandise
+from blade_jobs.settings import candidate_depth
 from blade_jobs.storage.arrays import load_arrays, section
 from blade_jobs.storage.runs import Run
 from blade_jobs.storage.tables import count_rows, padded, part, read_batches, read_table, table_writer
@@ -59,7 +60,7 @@ class Lister:
         if section("known", arrays):
             known, sold = Adjacency(**section("known", arrays)), arrays["sales"]
         else:
-            edges = Edges(*map(np.array, read_table(run.folder / "edges", list(Edges._fields)).columns))
+            edges = run.edges()
             known, sold = Adjacency.from_edges(edges, len(nodes)), np.bincount(edges.dst, edges.weight, len(nodes))
         sales = np.concatenate([sold, np.full(len(assortment.ids) - len(nodes), -1)])
         excluded = known if settings["known"] == "exclude" else Adjacency.empty(0)
@@ -150,7 +151,7 @@ class Lister:
 
 
 def _read_candidates(run: Run, size: int, only: int | None) -> tuple[np.ndarray, np.ndarray]:
-    depth, folder, columns = min(2 * run.k + 10, size), run.folder / "candidates", ["node", "recs", "scores"]
+    depth, folder, columns = min(candidate_depth(run.k), size), run.folder / "candidates", ["node", "recs", "scores"]
     recs, scores = np.zeros((size, depth), np.int32), np.zeros((size, depth), np.float32)
 
     def take(batches: Iterable[pa.RecordBatch]) -> None:

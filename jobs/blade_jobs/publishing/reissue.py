@@ -85,9 +85,7 @@ def _reissue(
 ) -> Released:
     def share_model(folder: Location) -> None:
         for name in MODEL_FOLDERS:
-            for file in (base.folder / name).files() if (base.folder / name).exists() else ():
-                if name != "model" or file.location.name.endswith(".npy"):
-                    file.location.copy_file(folder / name / file.location.name, share=True)
+            (base.folder / name).copy_to(folder / name, share=True, suffix=".npy" if name == "model" else "")
 
     facts: dict[str, Any] = base.manifest | {
         "made_by": made_by,

@@ -36,6 +36,8 @@ def why_absent(run: Run, item_id: str, other_id: str, listed: list[str]) -> str:
 
     support = float(lister.known.weights_of(np.array([item]), np.array([other]))[0])
     own, seen = lister.candidates[item], f" ({observed(run, support)})" if support else ""
+    if own[0] < 0:
+        return "this item has no links, and others fill the list"
     if other not in own:
         return f"it is not among the model's best {len(own)} for this item{seen}"
     reason = f"the model puts it at {list(own).index(other) + 1}{seen}"

@@ -62,7 +62,8 @@ class Surroundings:
     def between(self, item: int, rec: int, first: bool, second: bool) -> list[int]:
         """The middles of the strongest two-step paths of one kind."""
         sides = sorted([self.neighbors(item, first), self.neighbors(rec, not second)], key=lambda side: len(side[0]))
-        (few, few_weights), (many, many_weights) = (column[:MOST_COMPARED] for column in sides[0]), sides[1]
+        heaviest = np.sort(np.argsort(-sides[0][1], kind="stable")[:MOST_COMPARED])
+        (few, few_weights), (many, many_weights) = (column[heaviest] for column in sides[0]), sides[1]
         places = np.minimum(np.searchsorted(many, few), len(many) - 1)
         shared = np.flatnonzero(many[places] == few)
         strengths = few_weights[shared].astype(np.float64) * many_weights[places[shared]]

@@ -59,17 +59,26 @@ def write_events(job: Job, name: str, rows: DataFrame, count: int) -> DataFrame:
 
 def read_history(job: Job, name: str, ids: pa.Array) -> Dated:
     """The history of stored events, whose items are numbered by their position in `ids`."""
-    events = read_table(job.at(name))
+    events = _numbered(read_table(job.at(name)), ids)
     if "order" in events.column_names:
-        return _of_orders(events, ids, job.settings.orders)
+        return _of_orders(events, len(ids), job.settings.orders)
     events = events.sort_by("day")
-    src, dst = _nodes(events, ids).reshape(-1, 2).T
+    src, dst = _nodes(events).reshape(-1, 2).T
     ages, newest = _ages(events)
     return Dated(History.of_edges(src, dst, events["weight"].to_numpy(), ages, len(ids)), newest, {})
 
 
-def _nodes(events: pa.Table, ids: pa.Array) -> np.ndarray:
-    return np.array(pc.index_in(pc.list_flatten(events["items"]), ids), np.int32)
+def _numbered(events: pa.Table, ids: pa.Array) -> pa.Table:
+    """With nodes in place of ids, since Arrow cannot sort a column of over 2 GB of text."""
+    items = events["items"]
+    offsets = np.concatenate([[0], np.cumsum(pc.list_value_length(items).fill_null(0), dtype=np.int64)])
+    nodes = pc.index_in(pc.list_flatten(items), ids).combine_chunks()
+    lists = pa.LargeListArray.from_arrays(offsets, nodes, mask=items.is_null().combine_chunks())
+    return events.drop_columns("items").append_column("items", lists)
+
+
+def _nodes(events: pa.Table) -> np.ndarray:
+    return np.array(pc.list_flatten(events["items"]), np.int32)
 
 
 def _ages(events: pa.Table) -> tuple[np.ndarray, date]:
@@ -77,7 +86,7 @@ def _ages(events: pa.Table) -> tuple[np.ndarray, date]:
     return days.max() - days, date(1970, 1, 1) + timedelta(days=int(days.max()))
 
 
-def _of_orders(everything: pa.Table, ids: pa.Array, settings: OrderSettings) -> Dated:
+def _of_orders(everything: pa.Table, size: int, settings: OrderSettings) -> Dated:
     orders, sequence = everything.filter(everything["items"].is_valid()), settings.rule == "sequence"
     if not len(orders):
         raise InputError(
@@ -89,12 +98,12 @@ def _of_orders(everything: pa.Table, ids: pa.Array, settings: OrderSettings) -> 
     order = np.lexsort([orders["order"].to_numpy(), orders["seconds"].to_numpy(), customers * sequence])
     orders, customers = orders.take(order), customers[order]
     sizes, (ages, newest) = pc.list_value_length(orders["items"]).to_numpy(), _ages(orders)
-    baskets = Baskets(np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)]), _nodes(orders, ids), ages)
+    baskets = Baskets(np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)]), _nodes(orders), ages)
     if sequence:
         seconds = orders["seconds"].to_numpy()
-        history = History.of_sequences(baskets, customers, seconds, settings.sequence_days, len(ids))
+        history = History.of_sequences(baskets, customers, seconds, settings.sequence_days, size)
     else:
-        history = History.of_baskets(baskets, len(ids))
+        history = History.of_baskets(baskets, size)
     lines = pc.sum(orders["lines"]).as_py()
     counts = {
         "kept": len(orders),

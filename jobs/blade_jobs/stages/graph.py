@@ -86,4 +86,4 @@ def graph(job: Job) -> Notes:
     law = write_nodes(job, "nodes", links)
     scored = with_edge_scores(links, job.lookup(job.read("nodes"), job.size))
     job.write("edges", scored.select("src", "dst", "weight", "edge_score"))
-    return {"alpha": law.alpha, "lowest_in_degree": law.lowest, "highest_in_degree": law.highest}
+    return {"alpha": law.alpha}

@@ -90,6 +90,7 @@ def by_folds(job: Job) -> Iterator[Labelled]:
 
     # On a large graph, one fold has labels enough for both the embedding and the ranker.
     shared = len(sources(EMBEDDING_FOLD)) >= max(SHARED_FOLD_FROM, 4 * job.settings.ranker.queries)
+    # The embedding leaves these queries' labels out, and must come out the same with the ranker on or off.
     wanted = job.settings.ranker.queries if shared else _wanted(job.settings)
     numbers = range(EMBEDDING_FOLD + (not shared), job.settings.folds)
     for cut, queries in choose_queries(((Cut(fold=fold), sources(fold)) for fold in numbers), job.keys(), wanted):

@@ -95,10 +95,11 @@ class Location(ABC):
         with self.create(durable=True) as file:
             file.write(json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False).encode() + b"\n")
 
-    def copy_to(self, folder: Self, share: bool = False) -> None:
+    def copy_to(self, folder: Self, share: bool = False, suffix: str = "") -> None:
         """Copy the files of this flat folder, if it is there. With `share`, they may share their storage."""
         for file in self.files() if self.exists() else ():
-            (self / file.location.name).copy_file(folder / file.location.name, share)
+            if file.location.name.endswith(suffix):
+                (self / file.location.name).copy_file(folder / file.location.name, share)
 
     def resolved(self) -> Self:
         """With symbolic links followed."""

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from blade_jobs.errors import BladeError, InputError
 from blade_jobs.storage.lease import check_leases
 from blade_jobs.storage.location import Location, LockHeld
+
+if TYPE_CHECKING:
+    from blade_core.graph import Edges
 
 FORMAT_VERSION = 1
 RUN_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{6}")
@@ -62,6 +65,14 @@ class Run:
         from blade_jobs.storage.tables import read_table
 
         return read_table(self.folder / "nodes", ["item_id"])["item_id"].combine_chunks()
+
+    def edges(self) -> "Edges":
+        import numpy as np
+
+        from blade_core.graph import Edges
+        from blade_jobs.storage.tables import read_table
+
+        return Edges(*map(np.array, read_table(self.folder / "edges", list(Edges._fields)).columns))
 
 
 def new_run_id() -> str:
