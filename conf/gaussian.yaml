@@ -1,5 +1,5 @@
 # Gaussian embeddings, at their defaults. docs/papers.md maps the paper to the code.
-# The paper's own sizes are in the comments. They take hundreds of times as long.
+# The paper's own sizes are in the comments. They take longer.
 
 model: gaussian
 

@@ -115,7 +115,7 @@ class GateSettings(Config):
     volume: float = Field(0.7, ge=0, le=1)
     """The least share of the live run's usable input rows that a new run must have."""
     coverage: float = Field(0.7, ge=0, le=1)
-    """The least share of the live run's items that a new run must have."""
+    """The least share of the live run's items that a new run must have. Two more gates use it too."""
     stale_days: int = Field(3, ge=0)
     """The most days with no rows before `--as-of`. The longest pause in the input's last year is always allowed."""
 
