@@ -12,22 +12,28 @@ from blade_core.graph.arrays import first_allowed
 FEWEST_PROBES = 6
 RESULTS_AT_ONCE = 4_000_000
 ROWS_AT_ONCE = 65_536
+LANES = 16
 LARGE_CELL = 250  # nodes. With cells this large, half as many probes may do
 
 # FAISS multiplies matrices only from this many query numbers on, and is otherwise six times slower.
 faiss.cvar.distance_compute_blas_threshold = 4000
 
 
+def _padded(vectors: np.ndarray) -> np.ndarray:
+    """With columns of zeros. At other widths FAISS may scan without vector instructions, which is ten times slower."""
+    return np.pad(vectors, ((0, 0), (0, -vectors.shape[1] % LANES)))
+
+
 def build_index(target: np.ndarray, cells: np.ndarray, count: int) -> faiss.Index:
     """An inverted index of 16-bit `target` rows, in `count` cells and the hubs'. `Searcher` chooses among them."""
-    width, metric = target.shape[1], faiss.METRIC_INNER_PRODUCT
+    width, metric = _padded(target[:0]).shape[1], faiss.METRIC_INNER_PRODUCT
     unused = faiss.IndexFlatIP(width)
     unused.add(np.zeros((count + 1, width), np.float32))
     # 8 bits would be faster, but cannot order the near-copies that a web graph is full of.
     index = faiss.IndexIVFScalarQuantizer(unused, width, count + 1, faiss.ScalarQuantizer.QT_fp16, metric, False)
     index.is_trained = True
     for start in range(0, len(target), ROWS_AT_ONCE):
-        rows, its_cells = target[start : start + ROWS_AT_ONCE], cells[start : start + ROWS_AT_ONCE]
+        rows, its_cells = _padded(target[start : start + ROWS_AT_ONCE]), cells[start : start + ROWS_AT_ONCE]
         index.add_core(len(rows), faiss.swig_ptr(rows), None, faiss.swig_ptr(its_cells))
     return index
 
@@ -72,7 +78,7 @@ class Searcher:
         nearest = faiss.knn(directions, self.centres, probes, faiss.METRIC_INNER_PRODUCT)[1]
         cells = np.column_stack([nearest, np.full(len(vectors), len(self.centres))])
         self.index.nprobe = probes + 1
-        return self.index.search_preassigned(vectors, depth, cells, np.zeros(cells.shape, np.float32))[1]
+        return self.index.search_preassigned(_padded(vectors), depth, cells, np.zeros(cells.shape, np.float32))[1]
 
     def calibrated(self, queries: np.ndarray, k: int, depth: int, goal: float) -> tuple["Searcher", float]:
         """The cheapest searcher whose top `depth` hold `goal` of the exact top k of `queries`, and its recall."""

@@ -47,6 +47,14 @@ def test_index_fills_the_lists_of_a_hub_and_of_a_zero_vector():
     assert all(len(set(row) - {-1, query}) == 60 for query, row in enumerate(found) if query > 0)
 
 
+def test_an_index_is_widened_for_vector_instructions_and_finds_the_same():
+    graph = graph_of(random_pairs(300, 300), 300)
+    searcher = with_index(Searcher(random_embeddings(300, width=131), graph.out), graph.keys, probes=300)
+    assert searcher.index.d == 144
+    queries = np.arange(300)
+    assert np.mean(searcher.top(queries, 5) == searcher.exact().top(queries, 5)) > 0.99
+
+
 def test_calibration_reaches_its_goal_on_other_queries():
     graph = graph_of(random_pairs(5000, 5000), 5000)
     searcher = with_index(Searcher(random_embeddings(5000), graph.out), graph.keys, probes=0)
