@@ -17,8 +17,8 @@ from benchmarks.measure import measure
 
 OURS = {"blade": [], "blade-paper": ["--model", "blade-paper", "--no-ranker"]}
 GRIDS: dict[str, list[dict[str, float]]] = {
-    "spark_als": [{"alpha": alpha, "regularization": 0.05} for alpha in (5, 30)],
-    "implicit_als": [{"alpha": alpha, "regularization": weight} for alpha in (5, 30, 100) for weight in (1, 30)],
+    "spark_als": [{"alpha": alpha, "regularization": 0.05} for alpha in (30, 100)],
+    "implicit_als": [{"alpha": alpha, "regularization": weight} for alpha in (30, 100, 300) for weight in (1, 30)],
     "node2vec": [{"count": 10, "length": 20}, {"count": 5, "length": 10}],
     "rp3beta": [{"alpha": alpha, "beta": beta} for alpha in (0.6, 1.0) for beta in (0.0, 0.2, 0.4)],
 }
@@ -55,26 +55,26 @@ def main(
     graph: Annotated[list[str], typer.Option(help="A NAME in the folder.")] = ["twitter", "cnr-2000"],  # noqa: B006
     method: Annotated[list[str], typer.Option()] = [*OURS, *GRIDS],  # noqa: B006
     tune_on: Annotated[str | None, typer.Option(help="A smaller graph to choose the peers' settings on.")] = None,
+    tune_lists: Annotated[int | None, typer.Option(help="Choose them on the lists of so many nodes alone.")] = None,
     most_lists: Annotated[int | None, typer.Option(help="Time a peer's search on so many nodes alone.")] = None,
     training: Annotated[float | None, typer.Option(help="Time this share of Spark ALS's or node2vec's.")] = None,
 ) -> None:
-    part_of_work = {"most-lists": most_lists, "training": training}
-
-    def trial(name: str, its: str, settings: dict[str, float]) -> dict[str, Any]:
-        whole = name == tune_on or its in OURS
-        options = [f"--{key}={value}" for key, value in part_of_work.items() if value and not whole]
+    def trial(name: str, its: str, settings: dict[str, float], lists: int | None, share: float | None = None) -> Any:
+        part_of_work = {} if its in OURS else {"most-lists": lists, "training": share}
+        options = [f"--{key}={value}" for key, value in part_of_work.items() if value]
 
         def compute() -> dict[str, Any]:
             with split_of(data, name) as split:
                 return timed(its, settings, split, options)
 
-        return dict(kept(results / f"{'-'.join([name, its, *map(str, settings.values()), *options])}.json", compute))
+        return kept(results / f"{'-'.join([name, its, *map(str, settings.values()), *options])}.json", compute)
 
     for name in graph:
         rows = []
         for its in method:
-            trials = (trial(tune_on or name, its, settings) for settings in GRIDS.get(its, []))
-            found = trial(name, its, max(trials, key=itemgetter("valid"), default={"settings": {}})["settings"])
+            trials = (trial(tune_on or name, its, settings, tune_lists) for settings in GRIDS.get(its, []))
+            best = max(trials, key=itemgetter("valid"), default={"settings": {}})
+            found = trial(name, its, best["settings"], most_lists, training)
             seconds = f"{found['seconds']:,.0f} s" + " (extrapolated)" * any(found["undone"].values())
             quality = "partly trained" if found["undone"].get("training") else f"{found['test']:.4f}"
             chosen = ", ".join(f"{key} {value}" for key, value in found["settings"].items())
