@@ -8,10 +8,10 @@ import psutil
 from blade_jobs.errors import InputError
 from blade_jobs.settings import Settings
 
-# Of the driver's process and the JVM together, fitted to the runs in docs/performance.md.
+# Of all the processes of a local run, fitted to the two largest runs in docs/performance.md.
 FIXED_BYTES = 1.5e9
 BYTES_PER_EDGE = 110
-MATRICES = 4  # what is alive at once while a graph is embedded, in (nodes, dimensions) float32 matrices
+MATRICES = 3  # what is alive at once while a graph is embedded, in (nodes, dimensions) float32 matrices
 
 
 def machine_memory() -> int:
