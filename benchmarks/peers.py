@@ -188,7 +188,8 @@ def main(method: str, settings: str, edges: Path, to: Path, most_lists: int = 10
     print("search: started", file=sys.stderr, flush=True)
     with listed.of(len(ids)) as count:
         queries = np.sort(np.random.default_rng(0).permutation(len(ids))[:count])
-        parts = 1 if method == "spark_als" else -(-count // QUERIES_AT_ONCE)
+        # Those two prepare their whole model again for each call.
+        parts = 1 if method in ("spark_als", "rp3beta") else -(-count // QUERIES_AT_ONCE)
         lists = np.vstack([search(part) for part in np.array_split(queries, parts)])
         rows, places = np.nonzero(lists >= 0)
         columns = {"item_id": ids.take(queries[rows]), "rank": places + 1, "rec_id": ids.take(lists[rows, places])}

@@ -24,7 +24,11 @@ from blade_jobs.progress import log_file
 from blade_jobs.storage.location import Location
 
 # Defaults give way to spark-submit's flags and spark-defaults.conf.
-DEFAULTS = {"spark.log.level": "OFF", "spark.ui.showConsoleProgress": "false"}
+DEFAULTS = {
+    "spark.log.level": "OFF",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true",  # or a small cached table takes 200 tasks
+}
 LOCAL_DEFAULTS = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
