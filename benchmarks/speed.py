@@ -72,9 +72,9 @@ def main(
     for name in graph:
         rows = []
         for its in method:
-            trials = (trial(tune_on or name, its, settings, tune_lists) for settings in GRIDS.get(its, []))
-            best = max(trials, key=itemgetter("valid"), default={"settings": {}})
-            found = trial(name, its, best["settings"], most_lists, training)
+            trials = (trial(tune_on or name, its, settings, tune_lists) for settings in GRIDS.get(its, ()))
+            best = max(trials, key=itemgetter("valid"))["settings"] if its in GRIDS else {}
+            found = trial(name, its, best, most_lists, training)
             seconds = f"{found['seconds']:,.0f} s" + " (extrapolated)" * any(found["undone"].values())
             quality = "partly trained" if found["undone"].get("training") else f"{found['test']:.4f}"
             chosen = ", ".join(f"{key} {value}" for key, value in found["settings"].items())
