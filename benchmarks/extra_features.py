@@ -11,6 +11,7 @@ import typer
 from benchmarks.common import Data, Results, job_on, kept, print_table, split_of
 from benchmarks.gaussian_experiment import HADAMARD_SETTINGS, node2vec
 from blade_core.evaluation.metrics import ranking_metrics, ranks_of
+from blade_core.graph.history import WHOLE
 from blade_core.lists import Lists
 from blade_core.models.gaussian import kl_pairs, train_gaussians
 from blade_core.ranking.examples import Examples, label
@@ -21,7 +22,7 @@ from blade_core.retrieval.exact import exact_top
 from blade_jobs.evaluation.judge import rows_of
 from blade_jobs.settings import Settings, load_settings
 from blade_jobs.stages.split import cuts_of
-from blade_jobs.stages.views import WHOLE, graph_in, hidden_in, view_in
+from blade_jobs.stages.views import graph_in, hidden_in, view_in
 from blade_jobs.storage.arrays import Arrays
 from walk_gen.walks import all_walks
 

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 
 from benchmarks.common import job_on, split_of
 from blade_core.graph import Adjacency, Graph
+from blade_core.graph.history import WHOLE
 from blade_core.hashing import draw
 from blade_core.models.config import PaperConfig
 from blade_core.models.paper_training import Trained, train_paper
@@ -20,8 +22,8 @@ from blade_jobs.models.paper import initial
 from blade_jobs.settings import Settings
 from blade_jobs.stages.graph import neighborhood_sizes
 from blade_jobs.stages.job import Job
-from blade_jobs.stages.split import EMBEDDING_FOLD, EMBEDDING_VIEW, read_links
-from blade_jobs.stages.views import WHOLE
+from blade_jobs.stages.links import read_links
+from blade_jobs.stages.split import EMBEDDING_FOLD, EMBEDDING_VIEW
 
 SOURCES = 5000
 
@@ -64,7 +66,9 @@ class Ablations:
             Adjacency.empty(graph.size),
             torch.device("cpu"),
         )
-        figures = judge_lists(graph, self.test, queries, {"model": lists})["methods"]["model"]
+        figures = judge_lists(graph, self.test, queries, {"model": lists}, pa.array(range(graph.size)))["methods"][
+            "model"
+        ]
         return dict(figures, epoch_seconds=seconds, chosen_epoch=history and history.chosen_step)
 
 

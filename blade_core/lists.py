@@ -8,6 +8,8 @@ from blade_core.embeddings import Embeddings, dot
 from blade_core.graph import Adjacency
 from blade_core.jit import kernel
 
+TOP = 10  # the rows of a list that most sites show, and that the figures are about
+
 
 class Lists(NamedTuple):
     """(queries, depth) arrays. Each row is best first, and padded at its end with node -1."""
@@ -30,6 +32,18 @@ class Lists(NamedTuple):
         """Each row continued by its row of `others`, which must hold other nodes, up to `depth`."""
         joined = Lists(*(np.hstack(pair) for pair in zip(self, others, strict=True)))
         return joined._pick(np.argsort(joined.nodes < 0, axis=1, kind="stable")[:, :depth])
+
+    def below(self, others: "Lists") -> "Lists":
+        """With each row's scores shifted to start under the last of its row in `others`."""
+        floor = np.min(others.scores, axis=1, where=others.nodes >= 0, initial=0, keepdims=True) - 1
+        return Lists(self.nodes, self.scores - self.scores[:, :1] + floor)
+
+    def as_log_percents(self) -> "Lists":
+        """With each row's scores shifted so that their exponentials add up to 100. They then compare between nights."""
+        present = self.nodes >= 0
+        shifted = np.where(present, self.scores - self.scores[:, :1], 0)
+        total = np.sum(np.exp(shifted), axis=1, where=present, keepdims=True)
+        return Lists(self.nodes, shifted + np.log(100 / np.maximum(total, 1)))
 
 
 def known_links(out: Adjacency, embeddings: Embeddings, queries: np.ndarray, depth: int) -> Lists:

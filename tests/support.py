@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from blade_core.graph import Edges, Graph
+from blade_core.graph.history import Baskets, History
+from blade_core.graph.votes import buyers_of
 from blade_core.hashing import rehash
 
 BLADE = [sys.executable, "-m", "blade_jobs"]
@@ -25,6 +27,25 @@ def edges_of(pairs, weights=None):
 def graph_of(pairs, size=None, weights=None):
     size = size or int(np.max(pairs)) + 1
     return Graph.from_edges(edges_of(pairs, weights), rehash(np.arange(size), 0))
+
+
+def links_in(adjacency):
+    src, dst, weight = (column.tolist() for column in adjacency.edges())
+    return dict(zip(zip(src, dst, strict=True), weight, strict=True))
+
+
+def history_of(orders, size, days=None):
+    """Each order is its customer (-1 for a guest), its day, up to 9, and its items. Odd days are fold 1.
+
+    With `days`, the orders must be sorted, and make sequences.
+    """
+    customers, day, baskets = zip(*(orders if days else sorted(orders, key=lambda order: order[1])), strict=True)
+    customers, day = np.array(customers), np.array(day, np.int32)
+    offsets, items = np.cumsum([0, *map(len, baskets)]), np.concatenate(baskets).astype(np.int32)
+    baskets = Baskets(offsets, items, 9 - day, buyers_of(customers, offsets, items), (day % 2).astype(np.int8))
+    if days is None:
+        return History.of_baskets(baskets, size)
+    return History.of_sequences(baskets, customers, day.astype(np.int64) * 86_400, days, size)
 
 
 def distinct_pairs(src, dst):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from blade_core.graph import Adjacency, Graph
-from blade_core.graph.arrays import first_allowed
+from blade_core.graph.arrays import first_allowed, spaced
 from blade_core.jit import kernel
 from blade_core.selection import largest
 from blade_core.threads import in_threads
@@ -73,13 +73,6 @@ def _top_of_product(
 
 
 @kernel
-def _spaced(adjacency: Adjacency, node: int) -> range:
-    """Positions of a node's links: all of them, or `MOST_NEIGHBORS` spread evenly."""
-    start, stop = adjacency.offsets[node], adjacency.offsets[node + 1]
-    return range(start, stop, 1 + (stop - start) // MOST_NEIGHBORS)
-
-
-@kernel
 def _top_rows(
     first: Adjacency, second: Adjacency, added: Adjacency, queries: np.ndarray, k: int, excluded: Adjacency
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -91,8 +84,8 @@ def _top_rows(
         for link in range(added.offsets[query], added.offsets[query + 1]):
             reached[count], sums[added.nodes[link]] = added.nodes[link], added.weights[link]
             count += 1
-        for link in _spaced(first, query):
-            for onward in _spaced(second, first.nodes[link]):
+        for link in spaced(first, query, MOST_NEIGHBORS):
+            for onward in spaced(second, first.nodes[link], MOST_NEIGHBORS):
                 node = second.nodes[onward]
                 reached[count] = node
                 count += sums[node] == 0

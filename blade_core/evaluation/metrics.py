@@ -7,6 +7,7 @@ import numpy as np
 CUTOFFS = (5, 10, 20)
 Z_95 = 1.959964
 HEAD_SHARE = 0.01
+MOST_LISTED = 5
 
 
 class Estimate(NamedTuple):
@@ -71,6 +72,12 @@ def spread(lists: np.ndarray, in_degree: np.ndarray) -> dict[str, float]:
     head = np.argsort(-in_degree, kind="stable")[: max(1, round(HEAD_SHARE * size))]
     gini = np.sort(slots) @ (2.0 * np.arange(1, size + 1) - size - 1) / (size * total)
     return {"coverage": float(np.mean(slots > 0)), "head_share": float(slots[head].sum() / total), "gini": float(gini)}
+
+
+def most_listed(lists_holding: np.ndarray, lists: int) -> list[tuple[int, float]]:
+    """The nodes that the most lists hold, each with its share of the `lists`."""
+    nodes = np.argsort(-lists_holding, kind="stable")[:MOST_LISTED]
+    return [(int(node), float(lists_holding[node] / lists)) for node in nodes if lists_holding[node]]
 
 
 def auc(positives: np.ndarray, negatives: np.ndarray) -> float:

@@ -94,6 +94,11 @@ class Adjacency(NamedTuple):
         return self._replace(weights=weights)
 
 
+def offsets_of(counts: np.ndarray) -> np.ndarray:
+    """Where compressed rows of these lengths start, and where the last one stops."""
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
 def runs_of(offsets: np.ndarray, entries: int) -> list[range]:
     """All the compressed rows, in runs that each hold about so many `entries`."""
     starts = np.searchsorted(offsets[:-1], np.arange(0, offsets[-1], entries))
@@ -113,6 +118,13 @@ def find(adjacency: Adjacency, node: int, neighbor: int) -> int:
         else:
             high = middle
     return -1
+
+
+@kernel
+def spaced(adjacency: Adjacency, node: int, most: int) -> range:
+    """Positions of a node's links: all of them, or at the `most` so many, spread evenly."""
+    start, stop = adjacency.offsets[node], adjacency.offsets[node + 1]
+    return range(start, stop, 1 + (stop - start) // most)
 
 
 @kernel

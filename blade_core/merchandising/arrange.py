@@ -6,9 +6,10 @@ import numpy as np
 
 from blade_core.jit import inner_kernel, kernel
 from blade_core.merchandising.codes import Bar, Placed
-from blade_core.merchandising.shelf import DEEPEST_FILL, Shelf, bar, codes_of, governing
+from blade_core.merchandising.shelf import DEEPEST_FILL, Shelf, bar, codes_of, governing, variants_of
+from blade_core.merchandising.variants import Offers
 
-MOST_VARIANTS = 5  # whose lists a new item borrows
+MOST_STAND_INS = 20  # variants that are tried in place of one candidate
 MOST_NEIGHBORS = 10  # whose lists fill up a short one
 
 # A row's fields.
@@ -21,55 +22,60 @@ class Arranged(NamedTuple):
 
     nodes: np.ndarray
     placed: np.ndarray  # Placed
-    detail: np.ndarray  # the line of the rule that placed it, or the item from whose list it was taken
-    slots: np.ndarray  # its position among the item's candidates, or -1
+    detail: np.ndarray  # the line of the rule that placed it, the item from whose list it came, or that it replaces
+    slots: np.ndarray  # its position among the item's offers, or -1
 
 
-def arrange(shelf: Shelf, candidates: np.ndarray, items: np.ndarray, k: int) -> Arranged:
-    """`candidates` has a row for each of the graph's nodes, best first and padded with -1."""
-    return Arranged(*_arrange(shelf, candidates, items.astype(np.int64), k).transpose(2, 0, 1))
+def arrange(shelf: Shelf, candidates: np.ndarray, offers: Offers, items: np.ndarray, k: int) -> Arranged:
+    """`candidates` has a row for each of the graph's nodes, best first and padded with -1.
+
+    They only fill short lists. `offers` has the candidates of the `items` themselves.
+    """
+    return Arranged(*_arrange(shelf, candidates, offers, items.astype(np.int64), k).transpose(2, 0, 1))
 
 
 class _Draft(NamedTuple):
     rows: np.ndarray  # (k, FIELDS): the pins, and then the other rows in order
     listed: np.ndarray  # bool per item
     by_category: np.ndarray  # rows of each category
+    by_family: np.ndarray  # rows of each product that has variants
 
 
 @kernel
-def _arrange(shelf: Shelf, candidates: np.ndarray, items: np.ndarray, k: int) -> np.ndarray:
+def _arrange(shelf: Shelf, candidates: np.ndarray, offers: Offers, items: np.ndarray, k: int) -> np.ndarray:
     lists = np.full((len(items), k, FIELDS), -1, np.int32)
     listed, by_category = np.zeros(len(shelf.barred), np.bool_), np.zeros(len(shelf.categories.offsets), np.int32)
-    draft, places = _Draft(np.empty((k, FIELDS), np.int32), listed, by_category), np.empty(k, np.int64)
+    by_family, places = np.zeros(len(shelf.families.offsets), np.int32), np.empty(k, np.int64)
+    draft = _Draft(np.empty((k, FIELDS), np.int32), listed, by_category, by_family)
     plain = len(shelf.blocks.keys) + len(shelf.moves.keys) + len(shelf.caps.keys) == 0
     for row, item in enumerate(items):
-        own = candidates[item] if item < len(candidates) else candidates[0, :0]
+        own, lenders = offers.nodes[row], offers.lenders[row]
         pins = count = _pin(shelf, item, draft, places) if len(shelf.pins.keys) else 0
-        if plain and pins == 0 and _all_allowed(shelf, item, own, k):
+        if plain and pins == 0 and _all_allowed(shelf, item, own, lenders, k):
             for place in range(k):
                 lists[row, place, ITEM], lists[row, place, SLOT] = own[place], place
                 lists[row, place, PLACED] = Placed.MODEL
             continue
-        count = _take_candidates(shelf, item, own, draft, count)
+        count = _take_candidates(shelf, item, own, lenders, draft, count)
         for with_buried in (False, True):
             if count < k:
                 count = _fill(shelf, item, candidates, own, draft, count, with_buried)
         _place(draft.rows[:count], places[:pins], lists[row])
         for place in range(count):
             listed[draft.rows[place, ITEM]] = False
-            by_category[shelf.category[draft.rows[place, ITEM]]] = 0
+            by_category[shelf.category[draft.rows[place, ITEM]]] = by_family[shelf.family[draft.rows[place, ITEM]]] = 0
     return lists
 
 
 @inner_kernel
-def _all_allowed(shelf: Shelf, item: int, own: np.ndarray, k: int) -> bool:
-    """Whether the first k candidates can stand as they are, when no rule applies. That is most lists."""
+def _all_allowed(shelf: Shelf, item: int, own: np.ndarray, lenders: np.ndarray, k: int) -> bool:
+    """Whether the first k candidates can stand as they are, when no rule or variant is involved. That is most lists."""
     barred, family = shelf.barred, shelf.family
     if len(own) < k or own[k - 1] < 0:
         return False
     wrong = 0
     for place in range(k):
-        wrong += barred[own[place]] != Bar.NONE or (family[item] >= 0 and family[own[place]] == family[item])
+        wrong += barred[own[place]] != Bar.NONE or family[own[place]] >= 0 or lenders[place] >= 0
     return wrong == 0
 
 
@@ -79,6 +85,7 @@ def _append(shelf: Shelf, draft: _Draft, count: int, other: int, placed: Placed,
     rows[count, ITEM], rows[count, PLACED], rows[count, DETAIL], rows[count, SLOT] = other, placed.value, detail, slot
     draft.listed[other] = True
     draft.by_category[shelf.category[other]] += 1  # items with no category count in a spare last cell
+    draft.by_family[shelf.family[other]] += 1
     return count + 1
 
 
@@ -101,6 +108,8 @@ def _pin(shelf: Shelf, item: int, draft: _Draft, places: np.ndarray) -> int:
 def _fits(shelf: Shelf, item: int, other: int, draft: _Draft) -> bool:
     if other < 0 or shelf.barred[other] != Bar.NONE or draft.listed[other] or bar(shelf, item, other) != Bar.NONE:
         return False
+    if shelf.family[other] >= 0 and draft.by_family[shelf.family[other]]:
+        return False
     if len(shelf.caps.keys) == 0 or shelf.category[other] < 0:
         return True
     cap = governing(shelf.caps, shelf.category, item, other)
@@ -108,22 +117,43 @@ def _fits(shelf: Shelf, item: int, other: int, draft: _Draft) -> bool:
 
 
 @kernel
-def _take_candidates(shelf: Shelf, item: int, own: np.ndarray, draft: _Draft, count: int) -> int:
-    moves = shelf.moves
-    rules, places, passed = np.full(len(own), -1), np.full(len(own), np.inf), 0
-    for slot, other in enumerate(own):
-        if other >= 0 and shelf.barred[other] == Bar.NONE:
-            passed += 1
+def _listable(shelf: Shelf, item: int, own: np.ndarray, slot: int) -> int:
+    """The candidate, or if it is barred, its best variant that is not: a later candidate, or else the best seller."""
+    other = own[slot]
+    if bar(shelf, item, other) == Bar.NONE:
+        return other
+    family, groups = shelf.family[other], shelf.stand_ins
+    if family >= 0 and family != shelf.family[item]:
+        for variants in (own, groups.members[groups.offsets[family] :][:MOST_STAND_INS]):
+            for variant in variants:
+                if shelf.family[variant] == family and bar(shelf, item, variant) == Bar.NONE:
+                    return variant
+    return -1
+
+
+@kernel
+def _take_candidates(shelf: Shelf, item: int, own: np.ndarray, lenders: np.ndarray, draft: _Draft, count: int) -> int:
+    own = own[own >= 0]
+    moves, others = shelf.moves, np.array([_listable(shelf, item, own, slot) for slot in range(len(own))], np.int32)
+    rules, places, products, family = np.full(len(own), -1), np.full(len(own), np.inf), 0, -1
+    for slot, other in enumerate(others):
+        if other >= 0:
+            products += shelf.family[other] < 0 or shelf.family[other] != family
+            family = shelf.family[other]
             rules[slot] = governing(moves, shelf.category, item, other) if len(moves.keys) else -1
             # The power lets a moved row pass the one whose place it lands on.
-            places[slot] = passed * (moves.values[rules[slot]] ** 1.001 if rules[slot] >= 0 else 1)
+            places[slot] = products * (moves.values[rules[slot]] ** 1.001 if rules[slot] >= 0 else 1)
     for slot in np.argsort(places, kind="mergesort") if np.any(rules >= 0) else np.arange(len(own)):
-        if count < len(draft.rows) and places[slot] < np.inf and _fits(shelf, item, own[slot], draft):
-            placed, line = Placed.MODEL, -1
-            if rules[slot] >= 0:
-                placed = Placed.BOOSTED if moves.values[rules[slot]] < 1 else Placed.BURIED
-                line = moves.lines[rules[slot]]
-            count = _append(shelf, draft, count, own[slot], placed, line, slot)
+        other = others[slot]
+        if count == len(draft.rows) or not _fits(shelf, item, other, draft):
+            continue
+        placed, detail = (Placed.MODEL, -1) if lenders[slot] < 0 else (Placed.BORROWED, lenders[slot])
+        if rules[slot] >= 0:
+            placed = Placed.BOOSTED if moves.values[rules[slot]] < 1 else Placed.BURIED
+            detail = moves.lines[rules[slot]]
+        elif other != own[slot]:
+            placed, detail = Placed.STANDS_IN, own[slot]
+        count = _append(shelf, draft, count, other, placed, detail, slot)
     return count
 
 
@@ -141,9 +171,7 @@ def _fill(
             return count
         return _append(shelf, draft, count, other, placed, lender, -1)
 
-    family, category = shelf.family[item], shelf.category[item]
-    variants = shelf.families.members[shelf.families.offsets[max(family, 0)] :][:MOST_VARIANTS]
-    variants = variants[(shelf.family[variants] == family) & (variants < len(candidates))]
+    variants, category = variants_of(shelf, item, len(candidates)), shelf.category[item]
     for placed, lenders in ((Placed.FROM_VARIANT, variants), (Placed.FROM_NEIGHBOR, own[own >= 0][:MOST_NEIGHBORS])):
         for slot in range(candidates.shape[1]):
             for lender in lenders:

@@ -30,7 +30,9 @@ class Placed(IntEnum):
     BOOSTED = 1
     BURIED = 2
     PINNED = 3
-    FROM_VARIANT = 4  # this and all later ones fill a list that the model's candidates leave short
+    FROM_VARIANT = 4  # this and the next three fill a list that the model's candidates leave short
     FROM_NEIGHBOR = 5
     FROM_CATEGORY = 6
     BEST_SELLER = 7
+    BORROWED = 8  # a candidate of one of the item's variants
+    STANDS_IN = 9  # for a candidate that may not be listed, of which it is a variant

@@ -11,10 +11,11 @@ import numpy as np
 
 from blade_core.graph import Adjacency
 from blade_core.graph.arrays import find
-from blade_core.jit import inner_kernel
+from blade_core.jit import inner_kernel, kernel
 from blade_core.merchandising.codes import Action, Bar
 
 DEEPEST_FILL = 2000  # best sellers that are tried for one list, beside each category's best few
+MOST_VARIANTS = 5  # whose lists an item borrows
 
 
 class Groups(NamedTuple):
@@ -29,6 +30,9 @@ class Groups(NamedTuple):
         members = ordered[labels[ordered] >= 0]
         members = members[np.argsort(labels[members], kind="stable")]
         return Groups(np.searchsorted(labels[members], np.arange(labels.max() + 2)), members)
+
+    def firsts(self) -> np.ndarray:
+        return self.members[self.offsets[:-1][np.diff(self.offsets) > 0]]
 
 
 class RuleTable(NamedTuple):
@@ -54,7 +58,8 @@ class Shelf(NamedTuple):
     family: np.ndarray  # int32 per item: equal for variants of one product, or -1
     category: np.ndarray  # int32 per item, or -1
     families: Groups
-    categories: Groups  # of the items that lists may hold
+    stand_ins: Groups  # the same, of the items that lists may hold
+    categories: Groups  # of each product's best variant that lists may hold, and then of the others
     best_sellers: np.ndarray  # likewise
     pins: RuleTable  # the value is the place, from 1
     blocks: RuleTable
@@ -84,17 +89,31 @@ def build_shelf(
     allowed = (barred == Bar.NONE) & ~blocked[:size] & ~((category >= 0) & blocked[size + category])
     by_sales = np.argsort(-sales, kind="stable").astype(np.int32)
     selling = by_sales[allowed[by_sales]]
+    stand_ins = Groups.of(family, selling)
+    lesser = (family[selling] >= 0) & ~np.isin(selling, stand_ins.firsts())
+    selling = selling[np.argsort(lesser, kind="stable")]
     categories, leading = Groups.of(category, selling), np.zeros(size, np.bool_)
     # Each category's best few let a list fill up even when caps or blocks rule out the largest categories.
     place = np.arange(len(categories.members)) - categories.offsets[category[categories.members]]
     leading[categories.members[place < 2 * k]] = leading[selling[category[selling] < 0][: 2 * k]] = True
     leading[selling[: DEEPEST_FILL + k]] = True
-    groups = Groups.of(family, by_sales), categories, selling[leading[selling]]
+    groups = Groups.of(family, by_sales), stand_ins, categories, selling[leading[selling]]
     return Shelf(barred, family, category, *groups, pins, blocks, moves, caps, excluded)
 
 
 def code_count(category: np.ndarray) -> int:
     return len(category) + int(category.max()) + 2
+
+
+@kernel
+def variants_of(shelf: Shelf, item: int, nodes: int) -> np.ndarray:
+    """The best sellers among the item's other variants that are in a graph of so many `nodes`."""
+    family = shelf.family[item]
+    if family < 0:
+        return shelf.families.members[:0]
+    members = shelf.families.members[shelf.families.offsets[family] : shelf.families.offsets[family + 1]]
+    members = members[: MOST_VARIANTS + 1]
+    return members[(members != item) & (members < nodes)][:MOST_VARIANTS]
 
 
 @inner_kernel

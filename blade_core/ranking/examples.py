@@ -16,6 +16,7 @@ class Examples(NamedTuple):
     features: np.ndarray  # (queries, width, candidate columns) float16
     query_features: np.ndarray  # (queries, query columns) float32
     queries: np.ndarray  # int64
+    nodes: np.ndarray  # (queries, width) int32: the candidates
 
 
 def label(candidates: Candidates, hidden: Adjacency, queries: np.ndarray) -> Examples:
@@ -26,4 +27,6 @@ def label(candidates: Candidates, hidden: Adjacency, queries: np.ndarray) -> Exa
     features = np.zeros((*present.shape, candidates.features.shape[1]), np.float16)
     features[present] = candidates.features
     useful = (labels > 0).any(axis=1)
-    return Examples(labels[useful], features[useful], candidates.query_features[useful], queries[useful])
+    return Examples(
+        *(array[useful] for array in (labels, features, candidates.query_features, queries, candidates.nodes))
+    )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blade_core.graph import Adjacency, Graph
+from blade_core.graph.arrays import offsets_of
 from blade_core.jit import kernel
 
 OUT, MUTUAL, IN = 0, 1, 2  # in this order, a node's out-links and its in-links are each one run
@@ -24,7 +25,7 @@ class Links(NamedTuple):
 def typed_links(graph: Graph) -> Links:
     into, out, mutual = graph.degrees.T
     counts = np.minimum(np.stack([out - mutual, mutual, into - mutual], axis=1), FAN_OUT)
-    offsets = np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+    offsets = offsets_of(counts)
     nodes, strengths = _fill(graph.undirected, graph.forward, graph.backward, graph.keys, offsets)
     degrees = np.stack([out, into + out - mutual, into], axis=1)
     return Links(offsets, nodes, strengths, np.maximum(degrees, 1).astype(np.float32) ** -0.5)

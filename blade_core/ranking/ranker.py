@@ -8,8 +8,9 @@ from blade_core.graph import Adjacency
 from blade_core.jit import kernel
 from blade_core.lists import Lists
 from blade_core.ranking.features import Candidates
+from blade_core.ranking.past import Past
 from blade_core.ranking.paths import Walk
-from blade_core.ranking.recency import Past, describe_any
+from blade_core.ranking.recency import describe_any, handicaps
 from blade_core.ranking.view import View
 
 QUERIES_AT_ONCE = 32  # their activations fit in a core's cache
@@ -24,6 +25,7 @@ class Ranker(NamedTuple):
     second_weights: np.ndarray
     second_bias: np.ndarray
     output_weights: np.ndarray
+    chance_handicap: np.ndarray = np.zeros(1, np.float32)  # for orders; see `crowding.py`
 
     def scores(self, candidates: Candidates) -> np.ndarray:
         """A score for each of `candidates.nodes`; 0 for padding."""
@@ -42,7 +44,10 @@ class Ranker(NamedTuple):
         for start in range(0, len(queries), QUERIES_AT_ONCE):
             rows = slice(start, start + QUERIES_AT_ONCE)
             candidates = describe_any(view, past, queries[rows], nearest[rows], excluded, walk)
-            parts.append((candidates.nodes, self.scores(candidates)))
+            scores = self.scores(candidates)
+            if past and past.votes.of_orders:
+                scores[candidates.nodes >= 0] -= handicaps(candidates.features, self.chance_handicap[0])
+            parts.append((candidates.nodes, scores))
         nodes, scores = map(np.concatenate, zip(*parts, strict=True))
         return Lists.new(nodes, scores, depth)
 

@@ -18,7 +18,7 @@ from blade_jobs.publishing.release import Released, release
 from blade_jobs.settings import Settings
 from blade_jobs.stages.export import export
 from blade_jobs.stages.job import Job
-from blade_jobs.stages.plan import PUBLISH, STAGES
+from blade_jobs.stages.plan import PUBLISH, STAGES, stage_key
 from blade_jobs.stages.runner import Runner
 from blade_jobs.stages.warm import recipe_of, warm_start
 from blade_jobs.storage.location import Location
@@ -66,9 +66,18 @@ def run(
             return None
         with runs.publishing():
             # Read again, since stock and rules may have changed, and been refreshed, while the model trained.
-            merchandise = paths.load(settings, _rules_day(settings, runs.live_if_any()))
+            live, facts = runs.live_if_any(), _manifest(runner)
+            merchandise = paths.load(settings, _rules_day(settings, live))
+            steady = live if job.of_orders and settings.orders.steadiness and _continues(live, facts) else None
+            facts["lists"]["steadied_by"] = steady and steady.id
             warnings = _unused_times(job, source.columns)
-            return release(runs, partial(export, job), _manifest(runner), merchandise, progress, force, warnings)
+            return release(runs, partial(export, job, steady), facts, merchandise, progress, force, warnings)
+
+
+def _continues(live: Run | None, facts: dict[str, Any]) -> bool:
+    """Whether the live lists were scored as tonight's are, and have seen no later day."""
+    alike = live and live.manifest["lists"].get("recipe") == facts["lists"]["recipe"]
+    return bool(live and alike and live.as_of <= facts["as_of"])
 
 
 def _rules_day(settings: Settings, live: Run | None) -> date:
@@ -123,6 +132,8 @@ def _manifest(runner: Runner) -> dict[str, Any]:
     }
     trained = {"key": runner.key, "as_of": facts["as_of"], "recipe": recipe_of(runner.job)}
     trained["quality"] = metrics["quality"]  # warm starts measure none, and hand this on
+    kind = read["dated"], notes["recommend"]["lists"]["ordered_by"]
+    lists_recipe = stage_key("recommend", runner.job.settings, kind, runner.job.of_orders)
     return facts | {
         "made_by": "run",
         "model_key": runner.key,
@@ -131,7 +142,7 @@ def _manifest(runner: Runner) -> dict[str, Any]:
         "alpha": notes["graph"]["alpha"],
         "recency": {key: split[key] for key in ("window_days", "half_life_days")},
         "metrics": metrics | notes["rank"],
-        "lists": notes["recommend"]["lists"],
+        "lists": notes["recommend"]["lists"] | {"recipe": lists_recipe},
         "stage_seconds": {name: stage.seconds for name, stage in runner.finished.items()},
         "skipped_stages": runner.skipped,
     }

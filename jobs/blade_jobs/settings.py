@@ -92,6 +92,10 @@ class OrderSettings(Config):
     """An order with more distinct items than this is dropped."""
     links: int = Field(50, ge=1, le=2000)
     """Each item keeps this many of its strongest links, or 2k + 10 if that is more."""
+    popularity_discount: float = Field(0.5, ge=0, le=1)
+    """A co-purchase counts less the more its item sells, by this power of those sales. With 0, best sellers lead."""
+    steadiness: float = Field(0.3, ge=0, le=1)
+    """A pair keeps its score in the live run while tonight's is within this of it. With 0, each night starts afresh."""
 
 
 class CatalogColumns(Config):

@@ -4,9 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blade_core.graph import Adjacency
+from blade_core.lists import Lists
 from blade_core.merchandising.arrange import arrange
 from blade_core.merchandising.codes import Action, Bar, Placed
 from blade_core.merchandising.shelf import build_shelf
+from blade_core.merchandising.variants import offers_to
 from tests.support import edges_of
 
 # Twelve items in three categories, of which the first ten have candidates. A higher number sells better.
@@ -17,14 +19,17 @@ CANDIDATES = np.array([[(item + step) % NODES for step in range(1, 7)] for item 
 PIN, BLOCK, BOOST, BURY, CAP = Action
 
 
-def arranged(rules=(), unavailable=(), family=(), known=(), k=4):
-    """Each rule is its action, scope, target and value."""
+def arranged(rules=(), unavailable=(), family=(), known=(), k=4, evidence=None):
+    """Each rule is its action, scope, target and value. With `evidence`, a candidate has half the share of the last."""
     barred, families = np.zeros(SIZE, np.int8), np.full(SIZE, -1, np.int32)
     barred[list(unavailable)], families[list(family)] = Bar.UNAVAILABLE, 0
     table = np.array([[*rule, line] for line, rule in enumerate(rules, 2)], float).reshape(-1, 5)
     sales = np.where(np.arange(SIZE) < NODES, np.arange(SIZE), -1.0)
     excluded = Adjacency.from_edges(edges_of(known), NODES) if known else Adjacency.empty(0)
-    return arrange(build_shelf(barred, families, CATEGORY, sales, table, excluded, k), CANDIDATES, np.arange(SIZE), k)
+    shelf, items = build_shelf(barred, families, CATEGORY, sales, table, excluded, k), np.arange(SIZE)
+    scores = np.tile(np.log(0.5, dtype=np.float32) * np.arange(6, dtype=np.float32), (NODES, 1))
+    offers = offers_to(shelf, Lists(CANDIDATES, scores), evidence and np.array(evidence, float), items)
+    return arrange(shelf, CANDIDATES, offers, items, k)
 
 
 @pytest.mark.parametrize(
@@ -45,6 +50,12 @@ def arranged(rules=(), unavailable=(), family=(), known=(), k=4):
         ({"rules": [(CAP, ALL, FIRST, 1)]}, [1, 4, 5, 6]),
         ({"rules": [(CAP, ALL, ALL, 1), (PIN, 0, 3, 4)]}, [4, 7, 11, 3]),
         ({"unavailable": [1, 2, 3, 4, 5, 6], "known": [(0, 7)]}, [8, 9, 10, 11]),
+        ({"family": [1, 2, 4]}, [1, 3, 5, 6]),
+        ({"family": [1, 4, 9], "unavailable": [1]}, [4, 2, 3, 5]),
+        ({"family": [1, 8, 9], "unavailable": [1]}, [9, 2, 3, 4]),
+        ({"family": [1, 8, 9], "unavailable": [1], "rules": [(BLOCK, 0, 9, 0)]}, [8, 2, 3, 4]),
+        ({"family": [1, 2], "rules": [(BURY, ALL, 1, 1e4)]}, [2, 3, 4, 5]),
+        ({"family": [1, 8, 9], "rules": [(PIN, 0, 9, 1), (PIN, 0, 8, 2)]}, [9, 8, 2, 3]),
     ],
 )
 def test_the_list_of_the_first_item(options, expected):
@@ -58,6 +69,30 @@ def test_a_new_item_borrows_from_its_variants_then_its_category_then_the_best_se
     assert lists.nodes[11, :3].tolist() == [9, 8, 7]
 
 
+@pytest.mark.parametrize(("orders", "expected"), [(1, [8, 9, 1, 2]), (30, [1, 8, 2, 9]), (1000, [1, 2, 3, 4])])
+def test_a_variant_borrows_the_more_the_less_it_has_sold(orders, expected):
+    lists = arranged(family=[0, 7], evidence=[orders] + [100] * 9)
+    assert lists.nodes[0].tolist() == expected
+    assert lists.placed[0].tolist() == [Placed.BORROWED if item > 7 else Placed.MODEL for item in expected]
+    assert lists.detail[0].tolist() == [7 if item > 7 else -1 for item in expected]
+
+
+def test_a_products_variants_add_up_in_another_list():
+    shelf = build_shelf(
+        np.zeros(4, np.int8),
+        np.array([-1, -1, 0, 0], np.int32),
+        CATEGORY[:4],
+        np.ones(4),
+        np.zeros((0, 5)),
+        Adjacency.empty(0),
+        2,
+    )
+    candidates = Lists(np.tile(np.array([1, 2, 3], np.int32), (4, 1)), np.log(np.tile(np.float32([4.5, 4, 3]), (4, 1))))
+    offers = offers_to(shelf, candidates, np.ones(4), np.array([0]))
+    assert offers.nodes[0, :4].tolist() == [2, 3, 1, -1]
+    assert np.exp(offers.scores[0, :3]) == pytest.approx([5, 5, 4.5])
+
+
 ITEMS, CODES = st.integers(0, SIZE - 1), st.integers(0, ALL)
 RULES = st.one_of(
     st.tuples(st.just(PIN), CODES, ITEMS, st.integers(1, 4)),
@@ -66,16 +101,19 @@ RULES = st.one_of(
 
 
 @settings(max_examples=200)
-@given(st.lists(RULES, max_size=8), st.sets(ITEMS), st.sets(ITEMS, max_size=4))
-def test_lists_are_as_long_as_they_may_be_and_hold_nothing_barred(rules, unavailable, family):
+@given(st.lists(RULES, max_size=8), st.sets(ITEMS), st.sets(ITEMS, max_size=4), st.sampled_from([None, [3] * NODES]))
+def test_lists_are_as_long_as_they_may_be_and_hold_nothing_barred(rules, unavailable, family, evidence):
     def covers(code, item):
         return code in (item, ALL) or (CATEGORY[item] >= 0 and code == SIZE + CATEGORY[item])
 
-    for item, row in enumerate(arranged(rules, unavailable, family).nodes.tolist()):
+    for item, row in enumerate(arranged(rules, unavailable, family, evidence=evidence).nodes.tolist()):
         its = [(action, target) for action, scope, target, _ in rules if covers(scope, item)]
         blocked = {other for other in range(SIZE) for action, code in its if action == BLOCK and covers(code, other)}
         allowed = set(range(SIZE)) - {item} - unavailable - blocked - (family if item in family else set())
-        length, pins = min(4, len(allowed)), {target for action, target in its if action == PIN} & allowed
+        pins = {target for action, target in its if action == PIN} & allowed
+        variants = len(pins & family) or min(len(allowed & family), 1)
+        length = min(4, len(allowed - family) + variants)
+        assert len(set(row) & family) <= variants
         assert row[length:] == [-1] * (4 - length)
         assert len(set(row) & allowed) == length
         assert len(set(row) & pins) == min(4, len(pins))

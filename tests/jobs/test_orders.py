@@ -10,6 +10,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
+from blade_jobs.commands.scorecard import scorecard
 from tests.support import live_lists, live_table, manifest, shop_options
 
 LINES = """\
@@ -96,7 +97,10 @@ def test_evaluate_tests_on_the_newest_days_against_counts(blade, orders):
     assert figures["slice_edges"]["new"] == result["known_removed"]["edges"] == len(set(later) - set(before))
     counts, model = (figures["methods"][name] for name in ("counts", "model"))
     assert counts["slices"]["new"]["hit_rate@20"]["value"] == 0 < model["slices"]["new"]["hit_rate@20"]["value"]
-    assert model["hit_rate@10"]["high"] > counts["hit_rate@10"]["value"] > 0.7
+    assert model["hit_rate@10"]["high"] > figures["methods"]["cosine"]["hit_rate@10"]["value"] > 0.7
+    assert counts["most_listed"][0]["item_id"] == "POSTAGE"
+    assert counts["most_listed"][0]["share"] > 0.9
+    assert "POSTAGE" in scorecard(result)
 
 
 def test_the_ranker_follows_a_change_of_taste_in_dated_edges(blade, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from blade_jobs.errors import InputError
 from blade_jobs.settings import Settings, load_settings, setting_keys
 from blade_jobs.spark.session import driver_megabytes
-from blade_jobs.stages.plan import AFTERWARDS, READING, STAGES, WARMING, is_among
+from blade_jobs.stages.plan import AFTERWARDS, READING, STAGES, STEADYING, WARMING, is_among
 
 ROOT = Path(__file__).parents[2]
 
@@ -83,5 +83,5 @@ def test_heavy_libraries_stay_where_they_belong(modules, absent):
 
 
 def test_every_setting_says_which_stage_it_changes():
-    names = (*READING, *WARMING, *AFTERWARDS, *(name for names in STAGES.values() for name in names))
+    names = (*READING, *WARMING, *STEADYING, *AFTERWARDS, *(name for names in STAGES.values() for name in names))
     assert [key for key in setting_keys() if not is_among(key, names)] == []

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from blade_core.evaluation.metrics import CUTOFFS
+from blade_jobs.commands.terminal import printable
 from blade_jobs.evaluation.judge import LOW_DEGREE
 
 METRICS = {"hit_rate": "HitRate", "mrr": "MRR", "ndcg": "NDCG", "recall": "Recall"}
@@ -20,7 +21,7 @@ PROTOCOLS = {
     "known_removed": "Known links removed from the lists",
     "known_left_in": "The paper's protocol: plain score order, known links left in",
 }
-DATED_PROTOCOLS = {"known_left_in": "All pairs", "known_removed": "New pairs, with known links removed from the lists"}
+REPEAT_PROTOCOLS = {"known_left_in": "All pairs", "known_removed": "New pairs, with known links removed from the lists"}
 
 
 def scorecard(result: Mapping[str, Any]) -> str:
@@ -32,9 +33,14 @@ def scorecard(result: Mapping[str, Any]) -> str:
         "and count as misses.\n"
         "HitRate and MRR are means over edges; NDCG and recall over sources. +- gives a 95% interval."
     ]
-    if protocol["input"] == "orders":
-        parts[0] += "\nAn edge is a pair of items, and in HitRate and MRR it counts once for each order that holds it."
-    for key, title in (DATED_PROTOCOLS if protocol["dated"] else PROTOCOLS).items():
+    orders = protocol["input"] == "orders"
+    if orders:
+        discount = result["settings"]["orders"]["popularity_discount"]
+        parts[0] += (
+            "\nAn edge is a pair of items. In HitRate and MRR each order line counts once, shared among its pairs,\n"
+            f"and best sellers count less (orders.popularity_discount is {discount:g})."
+        )
+    for key, title in (REPEAT_PROTOCOLS if protocol["dated"] or orders else PROTOCOLS).items():
         parts.append(f"== {title} ({result[key]['edges']:,} edges)")
         parts += _list_tables(result[key]) if result[key]["edges"] else []
     direction = result["direction"]
@@ -58,7 +64,11 @@ def _list_tables(figures: Mapping[str, Any]) -> list[str]:
             for metric in ("hit_rate", "mrr"):
                 values = (_estimate(method["slices"][name][f"{metric}@20"]) for method in methods)
                 rows.append([f"  {METRICS[metric]}@20", *values])
-    return [_table(["", *figures["methods"]], rows)]
+    crowding = [
+        [name, ", ".join(f"{printable(its['item_id'])} {its['share']:.0%}" for its in method["most_listed"])]
+        for name, method in figures["methods"].items()
+    ]
+    return [_table(["", *figures["methods"]], rows), _table(["", "Most listed, as shares of the top tens"], crowding)]
 
 
 def _estimate(estimate: Mapping[str, Any]) -> str:

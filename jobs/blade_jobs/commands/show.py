@@ -68,4 +68,5 @@ def show_why(run: Run, given: str, other_given: str) -> None:
         return
     from blade_jobs.reporting.absence import why_absent
 
-    print(f"{_named(run, other)} is not {where}: {why_absent(run, item, other, [row.rec_id for row in rows])}.")
+    reason = why_absent(run, item, other, [row.rec_id for row in rows])
+    print(f"{_named(run, other)} is not {where}: {printable(reason)}.")

@@ -8,6 +8,7 @@ from blade_jobs.inputs.dropped import describe_dropped
 from blade_jobs.storage.runs import Run
 
 MOST_WARNINGS = 10
+MOST_NAMED = 3
 
 
 def summarize(run: Run, live: bool) -> str:
@@ -44,7 +45,9 @@ def _model(manifest: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "warm", f"with the networks that were trained as of {manifest['networks']['as_of']}"
     if quality:
         found = ", ".join(f"{name} {its['found']:.1%}" for name, its in quality["methods"].items())
-        yield "quality", f"held-out links in the top {quality['k']}: {found}"
+        what = "co-purchases" if "orders" in counts else "links"
+        how = ", best sellers discounted" if quality["popularity_discount"] else ""
+        yield "quality", f"held-out {what} in the top {quality['k']}{how}: {found}"
 
 
 def _table(manifest: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -61,6 +64,8 @@ def _table(manifest: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "rules", f"{rules['applied']:,} of {rules['count']:,} apply on {notes['day']}"
     if short := manifest["coverage"]["short_lists"]:
         yield "short", f"{short:,} lists, since nothing more may be listed in them"
+    if most := manifest["coverage"]["most_listed"][:MOST_NAMED]:
+        yield "listed", "in the most top tens: " + ", ".join(f"{row['item_id']} {row['share']:.0%}" for row in most)
     if changes and changes["compared"]:
         yield "changes", f"{changes['top_10_kept']:.1%} of each top 10 is as in run {changes['run_id']}"
     yield from (("forced", f"{gate}: {reason}") for gate, reason in manifest["gates"]["overridden"].items())

@@ -11,7 +11,9 @@ from pyspark.sql import functions as F
 
 from blade_core.embeddings import score_lists
 from blade_core.evaluation.baselines import degree_rule
+from blade_core.evaluation.related import tune_cosine
 from blade_core.graph import Graph
+from blade_core.graph.history import WHOLE
 from blade_core.ranking.features import FeatureGroup
 from blade_core.ranking.pairs import PairNetwork, score_pairs
 from blade_jobs.errors import InputError
@@ -28,7 +30,7 @@ from blade_jobs.stages.nearest import how_searched
 from blade_jobs.stages.rank import fit_ranker, pair_graph_in
 from blade_jobs.stages.recommend import candidate_lists, how_ordered, published_known
 from blade_jobs.stages.runner import Runner
-from blade_jobs.stages.views import WHOLE, Known, excluded_in, graph_in, known_in
+from blade_jobs.stages.views import Known, excluded_in, folders_of, graph_in, history_in, known_in
 from blade_jobs.storage.arrays import save_arrays, section
 from blade_jobs.storage.location import Location
 from blade_jobs.storage.runs import new_run_id
@@ -68,8 +70,6 @@ def _split(given: Given, test: str | None, part: Part, work: Location, settings:
     clean = clean_rows(table, settings)
     if tested:
         return given_split(clean, clean_rows(tested.read(work / "test"), settings).rows, tested.name)
-    if given.orders and not clean.by_day:
-        raise InputError("orders are evaluated on their newest days, so they need a time column.")
     return time_split(table, clean, part, settings) if clean.by_day else random_split(clean, part, settings.seed)
 
 
@@ -85,17 +85,18 @@ def evaluate(
     settings = settings.model_copy(update={"k": K})
     scratch = (work or Location.parse(tempfile.gettempdir())) / f"blade-evaluate-{new_run_id()}"
     with trained_on_part(given, test, part, scratch, settings, progress, "rank") as (job, held_out, description):
-        queries, arrays = np.unique(held_out.src[held_out.src >= 0]).astype(np.int64), job.arrays(WHOLE.name)
+        queries, arrays = np.unique(held_out.src[held_out.src >= 0]).astype(np.int64), job.arrays(*folders_of(WHOLE))
         save_arrays(job.work / "tested", {"queries": queries})
-        graph, dated = graph_in(arrays), job.notes["ingest"]["dated"]
-        known = Graph(graph.keys, known_in(arrays)) if dated else graph
+        graph, repeats, ids = graph_in(arrays), "history" in job.outputs, job.by_node("item_id")
+        known = Graph(graph.keys, known_in(arrays)) if repeats else graph
         protocols: tuple[Known, ...] = ("exclude", "mix")
         with progress.stage("recommend"):
             removed, left_in = (_model_lists(job, protocol) for protocol in protocols)
         with progress.stage("baselines"):
             beta, popular = tune_beta(graph, settings.folds), arrays.get("sales", graph.weight_in())
             removed |= baseline_lists(graph, popular, None, queries, excluded_in(arrays, "exclude"), beta)
-            counts = known.out if dated else None
+            counts = known.out if repeats else None
+            left_in |= {"cosine": _cosine_lists(job, queries)} if job.of_orders else {}
             left_in |= baseline_lists(graph, popular, counts, queries, excluded_in(arrays, "mix"), beta)
         if ablate:
             with progress.stage("ablate"):
@@ -104,7 +105,7 @@ def evaluate(
             "protocol": {
                 "split": description,
                 "input": job.notes["ingest"]["kind"],
-                "dated": dated,
+                "dated": job.notes["ingest"]["dated"],
                 "nodes": graph.size,
                 "training_edges": job.notes["split"]["edges"],
                 "test_edges": len(held_out.src),
@@ -114,8 +115,8 @@ def evaluate(
                 "embedding": job.notes["embed"],
                 "retrieval": how_searched(job),
             },
-            "known_removed": judge_lists(known, held_out.take(~held_out.in_graph(known)), queries, removed),
-            "known_left_in": judge_lists(known, held_out, queries, left_in, repeats=dated),
+            "known_removed": judge_lists(known, held_out.take(~held_out.in_graph(known)), queries, removed, ids),
+            "known_left_in": judge_lists(known, held_out, queries, left_in, ids, repeats),
             "direction": _direction(job, known, held_out),
             "settings": settings.model_dump(mode="json"),
         }
@@ -131,11 +132,18 @@ def _lists(job: Job, known: Known, *weights: str) -> np.ndarray:
 
 def _model_lists(job: Job, known: Known) -> dict[str, np.ndarray]:
     model = embeddings = _lists(job, known)
-    if known == "mix" and job.notes["ingest"]["dated"] and job.settings.known == "keep":
+    if known == "mix" and "history" in job.outputs and job.settings.known == "keep":
         model = _lists(job, published_known(job), "networks")
     elif job.notes["rank"]["ranker"]:
         model = _lists(job, known, "networks")
     return {"model": model, "embeddings": embeddings}
+
+
+def _cosine_lists(job: Job, queries: np.ndarray) -> np.ndarray:
+    history, window = history_in(job.arrays("history")), job.notes["split"]["window_days"]
+    return tune_cosine(history, 0, window, job.keys(), job.settings.orders.popularity_discount).lists(
+        history, 0, queries, K
+    )
 
 
 def _ablated_lists(job: Job) -> dict[str, np.ndarray]:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from blade_core.evaluation import baselines
-from blade_core.evaluation.metrics import CUTOFFS, auc, ranking_metrics, ranks_of, spread
+from blade_core.evaluation.metrics import CUTOFFS, auc, most_listed, ranking_metrics, ranks_of, spread
 from blade_core.graph import Adjacency, Graph
 from blade_core.hashing import draw
+from blade_core.lists import TOP
 
 K = max(CUTOFFS)
 LOW_DEGREE = 10
@@ -27,7 +29,7 @@ class HeldOut:
     dst: np.ndarray
     source: np.ndarray  # tells sources apart, known or not
     reverse_unseen: np.ndarray  # whether the reverse edge is among those outside training
-    weight: np.ndarray  # what it counts for: its orders, or 1
+    weight: np.ndarray  # what it counts for: its discounted co-purchases, or 1
 
     def take(self, rows: np.ndarray) -> "HeldOut":
         return HeldOut(self.src[rows], self.dst[rows], self.source[rows], self.reverse_unseen[rows], self.weight[rows])
@@ -69,7 +71,12 @@ def baseline_lists(
 
 
 def judge_lists(
-    graph: Graph, test: HeldOut, queries: np.ndarray, lists: Mapping[str, np.ndarray], repeats: bool = False
+    graph: Graph,
+    test: HeldOut,
+    queries: np.ndarray,
+    lists: Mapping[str, np.ndarray],
+    ids: pa.Array,
+    repeats: bool = False,
 ) -> dict[str, Any]:
     """Each method's figures on all test edges, and on each slice that has any."""
     low = (test.src < 0) | (graph.degrees[test.src, 1] < LOW_DEGREE)
@@ -88,9 +95,11 @@ def judge_lists(
     for name, nodes in lists.items() if len(rows) else ():
         ranks = ranks_of(nodes, rows, test.dst)
         by_slice = {label: figures(ranks, chosen, (K,)) for label, chosen in slices.items() if chosen.any()}
-        methods[name] = (
-            figures(ranks, slice(None), CUTOFFS) | spread(nodes[used], graph.degrees[:, 0]) | {"slices": by_slice}
-        )
+        tops = nodes[used, :TOP]
+        crowding = most_listed(np.bincount(tops[tops >= 0]), len(used))
+        methods[name] = figures(ranks, slice(None), CUTOFFS) | spread(nodes[used], graph.degrees[:, 0])
+        methods[name]["most_listed"] = [{"item_id": ids[node].as_py(), "share": share} for node, share in crowding]
+        methods[name]["slices"] = by_slice
     counts = {label: int(chosen.sum()) for label, chosen in slices.items()}
     return {"edges": len(rows), "slice_edges": counts, "methods": methods}
 

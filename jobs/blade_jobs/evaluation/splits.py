@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from blade_core.graph.history import Tally, ages_between, links_of
+from blade_core.evaluation.related import co_purchases
+from blade_core.graph.tally import counts_of
+from blade_core.ranking.labels import SALES_WINDOWS
 from blade_core.ranking.windows import window_length
 from blade_jobs.errors import InputError
 from blade_jobs.evaluation.judge import HeldOut
@@ -22,6 +24,7 @@ from blade_jobs.settings import Settings
 from blade_jobs.spark.frames import at_end
 from blade_jobs.stages.events import read_history, write_events
 from blade_jobs.stages.job import Job
+from blade_jobs.stages.views import history_in
 from blade_jobs.storage.tables import read_table
 
 Part = Literal["test", "valid"]
@@ -36,14 +39,18 @@ class Split(NamedTuple):
 
 
 def random_split(clean: CleanRows, part: Part, seed: int) -> Split:
-    """By a hash of the pair, so that its repeats fall together."""
-    position = F.pmod(F.xxhash64(F.lit("evaluate"), F.lit(seed), "src", "dst"), F.lit(2**20)) / 2**20
+    """By a hash of the pair, so that its repeats fall together, or of the order."""
+    orders = "order" in clean.rows.columns
+    unit = ["order"] if orders else ["src", "dst"]
+    position = F.pmod(F.xxhash64(F.lit("evaluate"), F.lit(seed), *unit), F.lit(2**20)) / 2**20
     train, unseen = clean.rows.filter(position < TRAIN_END), clean.rows.filter(position >= TRAIN_END)
     held_out = unseen.filter(position >= VALID_END if part == "test" else position < VALID_END)
     if train.isEmpty() or held_out.isEmpty():
-        raise InputError("the input has too few edges to hold some out.\nGive the test edges with --test PATH")
+        advice = "" if orders else "\nGive the test edges with --test PATH"
+        raise InputError(f"the input has too few {clean.notes['kind']} to hold some out.{advice}")
     description = f"75/5/20 at random (seed {seed})" + ("" if part == "test" else ", scored on the 5%")
-    return Split(replace(clean, rows=train), partial(_pairs, held_out, unseen), description)
+    links = partial(_counted, held_out, None) if orders else partial(_pairs, held_out, unseen)
+    return Split(replace(clean, rows=train), links, description)
 
 
 def given_split(clean: CleanRows, test: DataFrame, name: str) -> Split:
@@ -59,7 +66,7 @@ def held_out_days(by_day: dict[date, int], part: Part, usual: int) -> tuple[date
     if not window or first <= min(by_day) or not any(first <= day <= last for day in by_day):
         raise InputError(
             "the input spans too few days to hold the newest out.\n"
-            "Edges can be split at random instead, with --set input.columns.time=null"
+            "It can be split at random instead, with --set input.columns.time=null"
         )
     return first, last
 
@@ -70,21 +77,31 @@ def time_split(table: InputTable, clean: CleanRows, part: Part, settings: Settin
     lead = settings.orders.sequence_days if settings.orders.rule == "sequence" else 0  # a link may start before it
     rows = clean.rows.filter(F.to_date("time").between(first - timedelta(days=lead), last))
     return Split(
-        train, partial(_window, rows, first), f"by time: the days before {first} train, and {first} to {last} test"
+        train,
+        partial(_counted, rows, (first, last)),
+        f"by time: the days before {first} train, and {first} to {last} test",
     )
 
 
-def _window(rows: DataFrame, first: date, job: Job) -> HeldOut:
+def _counted(rows: DataFrame, days: tuple[date, date] | None, job: Job) -> HeldOut:
+    """The links of held-out orders or dated edges, that lead to a row from the first to the last of the `days`."""
     events = write_events(job, "later", rows, job.notes["ingest"]["rows"])
     job.write("later_ids", events.select(F.explode("items").alias("id")).distinct())
     known, later = job.by_node("item_id"), read_table(job.at("later_ids"))["id"].combine_chunks()
     ids = pa.concat_arrays([known, later.filter(pc.invert(pc.is_in(later, known))).sort()])
     history, newest, _ = read_history(job, "later", ids)
-    links = links_of(history, np.arange(len(ids)), Tally(ages_between(history, 0, (newest - first).days + 1)))
+    earlier, everyone = history_in(job.arrays("history")), np.arange(len(ids))
+    if days:
+        history = history.only(history.ages <= (newest - days[0]).days)
+        earlier = earlier.only(earlier.ages < SALES_WINDOWS * ((days[1] - days[0]).days + 1))
+    if job.of_orders:
+        sales = history.sales() + np.pad(earlier.sales(), (0, len(ids) - len(known)))
+        links = co_purchases(history, sales, everyone, job.settings.orders.popularity_discount)
+    else:
+        links = counts_of(history, everyone)
     src, dst, weight = links.edges()
     nodes = (np.where(end < len(known), end, -1) for end in (src, dst))
-    orders = job.notes["ingest"]["kind"] == "orders"
-    return HeldOut(*nodes, src, links.weights_of(dst, src) > 0, weight if orders else np.ones_like(weight))  # type: ignore[call-arg]
+    return HeldOut(*nodes, src, links.weights_of(dst, src) > 0, weight if job.of_orders else np.ones_like(weight))  # type: ignore[call-arg]
 
 
 def _pairs(held_out: DataFrame, unseen: DataFrame, job: Job) -> HeldOut:

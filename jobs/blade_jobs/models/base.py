@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from blade_core.embeddings import Embeddings
 from blade_core.graph import Edges, Graph
+from blade_core.graph.history import Cut
 from blade_jobs.errors import InputError
 from blade_jobs.settings import Settings
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.views import Cut
 from blade_jobs.storage.arrays import Arrays
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ import torch
 
 from blade_core.embeddings import Embeddings
 from blade_core.graph import Adjacency, Edges, Graph
+from blade_core.graph.history import Cut
 from blade_core.models.blade import BIAS_COLUMNS, Blade, Initial, Neighborhoods
 from blade_core.models.blade_training import train_blade
 from blade_core.training import weights_of
@@ -14,7 +15,6 @@ from blade_jobs.models.base import Model, choose_device
 from blade_jobs.models.walks import walk_vectors
 from blade_jobs.stages.job import Job, Notes, Warm
 from blade_jobs.stages.split import EMBEDDING_VIEW, cuts_of
-from blade_jobs.stages.views import Cut
 from blade_jobs.storage.arrays import Arrays, section
 from walk_gen.diffusion import diffuse
 

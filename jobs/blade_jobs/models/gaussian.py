@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from blade_core.embeddings import Embeddings
 from blade_core.graph import Edges, Graph
+from blade_core.graph.history import Cut
 from blade_core.models.gaussian import train_gaussians
 from blade_jobs.models.base import Model
 from blade_jobs.models.walks import spark_walks
 from blade_jobs.stages.job import Job
-from blade_jobs.stages.views import Cut
 from blade_jobs.storage.arrays import Arrays
 
 

@@ -7,6 +7,7 @@ import torch
 
 from blade_core.embeddings import Embeddings
 from blade_core.graph import Edges, Graph
+from blade_core.graph.history import Cut
 from blade_core.models.config import PaperConfig
 from blade_core.models.paper import BIAS_COLUMNS
 from blade_core.models.paper_training import train_paper
@@ -16,7 +17,6 @@ from blade_jobs.models.walks import walk_vectors
 from blade_jobs.stages.graph import neighborhood_sizes
 from blade_jobs.stages.job import Job
 from blade_jobs.stages.split import EMBEDDING_VIEW
-from blade_jobs.stages.views import Cut
 from blade_jobs.storage.arrays import Arrays
 from walk_gen.noise import random_initial
 

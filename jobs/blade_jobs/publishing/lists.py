@@ -1,28 +1,32 @@
 """A run's stored candidates, arranged by the catalogue and the rules, as the rows of its published table."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from blade_core.evaluation.metrics import most_listed
 from blade_core.graph import Adjacency
+from blade_core.lists import TOP, Lists
 from blade_core.merchandising.arrange import Arranged, arrange
 from blade_core.merchandising.codes import Bar, Placed
-from blade_core.merchandising.shelf import Shelf, build_shelf
+from blade_core.merchandising.shelf import Shelf, build_shelf, variants_of
+from blade_core.merchandising.variants import Offers, offers_to
 from blade_core.threads import in_threads
-from blade_jobs.errors import GateError, InputError
+from blade_jobs.errors import GateError
 from blade_jobs.inputs.ids import typed_ids
 from blade_jobs.publishing.assortment import Assortment
 from blade_jobs.publishing.merchandise import Merchandise
 from blade_jobs.settings import candidate_depth
 from blade_jobs.storage.arrays import load_arrays, section
+from blade_jobs.storage.candidates import read_candidates
 from blade_jobs.storage.runs import Run
-from blade_jobs.storage.tables import count_rows, padded, part, read_batches, read_table, table_writer
+from blade_jobs.storage.tables import part, table_writer
 
 ROWS_PER_GROUP = 200_000
 GROUPS_PER_FILE = 10
@@ -46,8 +50,8 @@ class Lister:
     shelf: Shelf
     known: Adjacency
     sales: np.ndarray
-    candidates: np.ndarray
-    scores: np.ndarray
+    candidates: Lists
+    evidence: np.ndarray | None  # each node's orders, where variants may pool their candidates
 
     @staticmethod
     def of(run: Run, merchandise: Merchandise, with_candidates_of: str | None = None) -> "Lister":
@@ -62,24 +66,38 @@ class Lister:
         else:
             edges = run.edges()
             known, sold = Adjacency.from_edges(edges, len(nodes)), np.bincount(edges.dst, edges.weight, len(nodes))
-        sales = np.concatenate([sold, np.full(len(assortment.ids) - len(nodes), -1)])
+        unsold = np.full(len(assortment.ids) - len(nodes), -1)
+        sales, appeal = (np.concatenate([values, unsold]) for values in (sold, arrays.get("appeal", sold)))
         excluded = known if settings["known"] == "exclude" else Adjacency.empty(0)
-        arranged_by = assortment.barred, assortment.family, assortment.category, sales, assortment.rules
+        arranged_by = assortment.barred, assortment.family, assortment.category, appeal, assortment.rules
         shelf = build_shelf(*arranged_by, excluded, run.k)
         ids = nodes if len(nodes) == len(sales) else typed_ids(assortment.ids, id_type)
-        only = None if with_candidates_of is None else pc.index(assortment.ids, with_candidates_of).as_py()
-        return Lister(run, assortment, ids, shelf, known, sales, *_read_candidates(run, len(nodes), only))
+        only = None
+        if with_candidates_of is not None:
+            item = pc.index(assortment.ids, with_candidates_of).as_py()
+            only = np.append(variants_of(shelf, item, len(nodes)), item)
+        candidates = read_candidates(run.folder / "candidates", len(nodes), candidate_depth(run.k), only)
+        return Lister(run, assortment, ids, shelf, known, sales, candidates, arrays.get("evidence"))
+
+    @property
+    def nodes(self) -> int:
+        """How many of the items are in the graph. They come first."""
+        return len(self.candidates.nodes)
+
+    def offers(self, items: np.ndarray) -> Offers:
+        return offers_to(self.shelf, self.candidates, self.evidence, items)
 
     def rows(self, items: np.ndarray) -> Rows:
-        lists = arrange(self.shelf, self.candidates, items, self.run.k)
-        present, size = lists.nodes >= 0, len(self.candidates)
+        offers = self.offers(items)
+        lists = arrange(self.shelf, self.candidates.nodes, offers, items, self.run.k)
+        present, size = lists.nodes >= 0, self.nodes
         owners, ranks = np.broadcast_arrays(items[:, None], np.arange(1, self.run.k + 1, dtype=np.int32))
         in_graph = present & (owners < size) & (lists.nodes < size)
         support = np.zeros(present.shape, np.float32)
         support[in_graph] = self.known.weights_of(owners[in_graph], lists.nodes[in_graph])
-        sources = np.where(lists.placed < Placed.PINNED, support > 0, PIN + (lists.placed > Placed.PINNED))
-        scores = self._scores(items, lists, sources)
-        _check_invariants(self.shelf, items, lists.nodes, scores)
+        sources = np.where(lists.slots >= 0, support > 0, PIN + (lists.placed != Placed.PINNED))
+        scores = self._scores(offers, lists, sources)
+        _check_invariants(self.shelf, items, lists, scores)
 
         recs, sources, support, run = lists.nodes[present], sources[present], support[present], self.run
         columns = {
@@ -104,12 +122,12 @@ class Lister:
         }
         return Rows(pa.table(columns), pa.table(placements), recs, sources)
 
-    def _scores(self, items: np.ndarray, lists: Arranged, sources: np.ndarray) -> np.ndarray:
+    def _scores(self, offers: Offers, lists: Arranged, sources: np.ndarray) -> np.ndarray:
         """The model's scores, or 1 / rank for the other rows. They fall along the rows of each source."""
         places = np.arange(self.run.k)
-        own = self.scores[np.minimum(items, len(self.scores) - 1)[:, None], lists.slots]
+        own = np.take_along_axis(offers.scores, lists.slots, axis=1)
         scores = np.where(lists.slots >= 0, own, 1 / (places + 1)).astype(np.float32)
-        moved = np.isin(lists.placed, (Placed.BOOSTED, Placed.BURIED)).any(axis=1)
+        moved = np.isin(lists.placed, (Placed.BOOSTED, Placed.BURIED, Placed.STANDS_IN)).any(axis=1)
         for source in (MODEL, KNOWN):
             its = (sources[moved] == source) & (lists.slots[moved] >= 0)
             falling, block = -np.sort(np.where(its, -scores[moved], np.inf), axis=1), scores[moved]
@@ -120,7 +138,7 @@ class Lister:
     def write(self) -> dict[str, Any]:
         """Write `recommendations/` and `placements/`, and return figures about them."""
         step, empty, folder = 1 + ROWS_PER_GROUP // self.run.k, self.rows(np.arange(0)), self.run.folder
-        recommended = np.zeros(len(self.ids), np.bool_)
+        recommended, in_tops, lock = np.zeros(len(self.ids), np.bool_), np.zeros(len(self.ids), np.int32), Lock()
         order = pc.sort_indices(self.ids).to_numpy().astype(np.int64)  # so that readers can skip to one item's rows
 
         def write_file(items: slice) -> Counter[str]:
@@ -136,6 +154,8 @@ class Lister:
                     write(rows.recommendations)
                     write_placements(rows.placements)
                     recommended[rows.recs] = True
+                    with lock:
+                        np.add.at(in_tops, rows.recs[rows.recommendations["rank"].to_numpy() <= TOP], np.int32(1))
                     counts.update(dict(zip(SOURCES, np.bincount(rows.sources, minlength=4).tolist(), strict=True)))
                     counts["full"] += pc.sum(pc.equal(rows.recommendations["rank"], self.run.k)).as_py() or 0
             return counts
@@ -147,37 +167,30 @@ class Lister:
             "recommendable": int(np.sum(self.shelf.barred == Bar.NONE)),
             "recommended": int(recommended.sum()),
             "rows_by_source": {source: counts[source] for source in SOURCES},
+            "most_listed": [
+                {"item_id": self.assortment.ids[item].as_py(), "share": share}
+                for item, share in most_listed(in_tops, len(self.ids))
+            ],
         }
 
 
-def _read_candidates(run: Run, size: int, only: int | None) -> tuple[np.ndarray, np.ndarray]:
-    depth, folder, columns = min(candidate_depth(run.k), size), run.folder / "candidates", ["node", "recs", "scores"]
-    recs, scores = np.zeros((size, depth), np.int32), np.zeros((size, depth), np.float32)
-
-    def take(batches: Iterable[pa.RecordBatch]) -> None:
-        for batch in batches:
-            nodes = batch["node"].to_numpy()
-            recs[nodes], scores[nodes] = padded(batch["recs"], depth, -1), padded(batch["scores"], depth, 0)
-
-    if only is None:
-        files = folder.files()
-        if count_rows(folder) != size:
-            raise InputError(f"{folder} has lost some of its rows.\nRoll back to another run, or make a new one.")
-        in_threads(lambda at: take(read_batches(files[at.start].location, 20_000, columns)), len(files), 1)
-    else:
-        take(read_table(folder, columns, pc.field("node") == only).to_batches())
-    return recs, scores
-
-
-def _check_invariants(shelf: Shelf, items: np.ndarray, nodes: np.ndarray, scores: np.ndarray) -> None:
+def _check_invariants(shelf: Shelf, items: np.ndarray, lists: Arranged, scores: np.ndarray) -> None:
     """By other means than those that made the lists. No flag overrides this."""
-    present, ordered = nodes >= 0, np.sort(nodes, axis=1)
+    nodes, present = lists.nodes, lists.nodes >= 0
+
+    def repeats(values: np.ndarray) -> np.ndarray:
+        ordered = np.sort(values, axis=1)
+        return (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)
+
     faults = {
         "a score that is not finite": ~np.isfinite(scores),
         "its own item": nodes == items[:, None],
-        "a repeat": (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0),
+        "a repeat": repeats(nodes),
         "an item that is unavailable or not in the catalogue": present & (shelf.barred[nodes] != Bar.NONE),
     }
+    if len(shelf.families.members):
+        unpinned = present & (lists.placed != Placed.PINNED)
+        faults["two variants of one product"] = repeats(np.where(unpinned, shelf.family[nodes], -1))
     if len(shelf.blocks.keys):
         codes = len(shelf.blocks.targeted)
 

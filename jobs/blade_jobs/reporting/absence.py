@@ -31,20 +31,22 @@ def why_absent(run: Run, item_id: str, other_id: str, listed: list[str]) -> str:
         )
     if barred != Bar.NONE:
         return BARS[barred]
-    if max(item, other) >= len(lister.candidates):
-        return f"{'this item' if item >= len(lister.candidates) else 'it'} has no orders, and others fill the list"
+    listed_items = np.flatnonzero(pc.is_in(ids, pa.array(listed, pa.string())))
+    if shelf.family[other] >= 0 and len(variants := listed_items[shelf.family[listed_items] == shelf.family[other]]):
+        return f"a list has one row for each product, and its variant {ids[variants[0]]} is listed"
+    if max(item, other) >= lister.nodes:
+        return f"{'this item' if item >= lister.nodes else 'it'} has no orders, and others fill the list"
 
     support = float(lister.known.weights_of(np.array([item]), np.array([other]))[0])
-    own, seen = lister.candidates[item], f" ({observed(run, support)})" if support else ""
-    if own[0] < 0:
+    own, seen = lister.offers(np.array([item])).nodes[0], f" ({observed(run, support)})" if support else ""
+    own = own[own >= 0]
+    if not len(own):
         return "this item has no links, and others fill the list"
     if other not in own:
         return f"it is not among the model's best {len(own)} for this item{seen}"
     reason = f"the model puts it at {list(own).index(other) + 1}{seen}"
     move, cap = (governing(rules, shelf.category, item, other) for rules in (shelf.moves, shelf.caps))
-    peers = np.sum(
-        shelf.category[np.flatnonzero(pc.is_in(ids, pa.array(listed, pa.string())))] == shelf.category[other]
-    )
+    peers = np.sum(shelf.category[listed_items] == shelf.category[other])
     if move >= 0 and shelf.moves.values[move] > 1:
         return f"{reason}, and it is buried (rule at line {shelf.moves.lines[move]})"
     if cap >= 0 and shelf.category[other] >= 0 and peers >= shelf.caps.values[cap]:

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from blade_core.lists import TOP
 from blade_jobs.inputs.ids import match_ids
 from blade_jobs.publishing.lists import Lister
 from blade_jobs.storage.runs import WATCHED_FILE, Run
 from blade_jobs.storage.tables import read_table, write_table
 
 WATCHED_ITEMS = 5000
-TOP = 10
 MOST_CHANGED = 5
 
 
@@ -39,7 +39,7 @@ def _sets(pairs: pa.Table) -> dict[str, set[str]]:
 
 
 def changes_since(before: Run, lister: Lister) -> dict[str, Any]:
-    old, new = before.item_ids().cast(pa.string()), lister.assortment.ids[: len(lister.candidates)]
+    old, new = before.item_ids().cast(pa.string()), lister.assortment.ids[: lister.nodes]
     staying = pc.sum(pc.is_in(old, new)).as_py()
     changes = {"run_id": before.id, "as_of": before.as_of, "items_added": len(new) - staying}
     changes |= {"items_removed": len(old) - staying, "compared": 0, "top_10_kept": None, "most_changed": []}

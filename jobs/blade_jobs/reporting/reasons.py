@@ -94,7 +94,9 @@ def explain(run: Run, recommendations: pa.Table, placements: pa.Table) -> list[E
     """Rows of the run's two tables, in the same order, with titles and reasons."""
     rows: list[dict[str, Any]] = recommendations.to_pylist()
     placed = {(row["item_id"], row["rank"]): row for row in placements.to_pylist()}
-    guessed = [(str(row["item_id"]), str(row["rec_id"])) for row in rows if row["source"] == "model"]
+    lent = {key for key, row in placed.items() if row["lender_id"] is not None}
+    own = (row for row in rows if row["source"] == "model" and (row["item_id"], row["rank"]) not in lent)
+    guessed = [(str(row["item_id"]), str(row["rec_id"])) for row in own]
     paths: dict[tuple[str, str], tuple[str, list[str]]] = {}
     if guessed:
         ids, names = run.item_ids().cast(pa.string()), sorted({name for pair in guessed for name in pair})
@@ -103,7 +105,7 @@ def explain(run: Run, recommendations: pa.Table, placements: pa.Table) -> list[E
             dict(zip(ids.take(found).to_pylist(), found.tolist(), strict=True)),
             Surroundings(run, found.tolist()),
         )
-        for item, rec in guessed:
+        for item, rec in (pair for pair in guessed if pair[1] in nodes):  # a boosted variant may have no orders
             words, middles = _predicted(run, around, nodes[item], nodes[rec])
             paths[item, rec] = words, [ids[middle].as_py() for middle in middles]
     named = [str(row["rec_id"]) for row in rows] + [str(row["lender_id"]) for row in placed.values()]
@@ -131,6 +133,8 @@ def _placement(how: dict[str, Any], titles: dict[str, str]) -> str:
         Placed.BURIED: f"buried (rule at line {line})",
         Placed.PINNED: f"pinned (rule at line {line})",
         Placed.FROM_VARIANT: f"from the list of its variant {lender}",
+        Placed.BORROWED: f"from the list of its variant {lender}",
+        Placed.STANDS_IN: f"in place of its variant {lender}",
         Placed.FROM_NEIGHBOR: f"fills the list, from that of {lender}",
         Placed.FROM_CATEGORY: "fills the list, from its category's best sellers",
         Placed.BEST_SELLER: "fills the list, from the best sellers",

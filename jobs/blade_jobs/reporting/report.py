@@ -6,6 +6,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from blade_core.lists import TOP
 from blade_core.merchandising.codes import Bar
 from blade_jobs.inputs.dropped import REASONS
 from blade_jobs.publishing.lists import Lister
@@ -16,9 +17,9 @@ from blade_jobs.storage.tables import read_table
 
 BEST_SELLERS = 250
 OTHERS = 150
-ROWS = 10
 METHODS = {
     "model": "These lists",
+    "cosine": "Recent counts, best sellers discounted (cosine)",
     "counts": "Counting past pairs",
     "rp3beta": "Short random walks (RP3beta)",
     "popularity": "Best sellers for everyone",
@@ -32,11 +33,12 @@ def _sample(lister: Lister) -> tuple[list[dict[str, Any]], dict[str, str]]:
     sales = np.where(lister.shelf.barred == Bar.NOT_IN_CATALOG, -2, lister.sales)  # fees are no best sellers
     best = np.argsort(-sales, kind="stable")[: count if count <= BEST_SELLERS + OTHERS else BEST_SELLERS]
     items = np.concatenate([best, np.setdiff1d(sample_of(count, OTHERS), best)])
-    tables = (table.filter(np.array(table["rank"]) <= ROWS) for table in lister.rows(items)[:2])
+    tables = (table.filter(np.array(table["rank"]) <= TOP) for table in lister.rows(items)[:2])
     explained = explain(lister.run, *tables)
     changed = [row["item_id"] for row in changes.get("most_changed", [])]
+    crowding = [row["item_id"] for row in lister.run.manifest["coverage"]["most_listed"]]
     lists = [{"item_id": item, "rows": list(rows)} for item, rows in groupby(explained, lambda row: row.item_id)]
-    return lists, titles_of(lister.run, ids.take(items).to_pylist() + changed)
+    return lists, titles_of(lister.run, ids.take(items).to_pylist() + changed + crowding)
 
 
 def write_report(lister: Lister) -> None:

@@ -6,29 +6,32 @@ import numpy as np
 
 from blade_core.evaluation import baselines
 from blade_core.evaluation.metrics import ranks_of, ratio_error
+from blade_core.evaluation.related import hidden_co_purchases, tune_cosine
 from blade_core.graph import Adjacency
-from blade_core.graph.history import Tally, ages_between, links_of
+from blade_core.graph.history import Cut
+from blade_core.graph.tally import counts_of
 from blade_core.hashing import draw, rehash
+from blade_core.lists import TOP
 from blade_core.ranking.examples import VALIDATION_SALT
 from blade_core.ranking.features import BY_EMBEDDING
 from blade_core.retrieval.exact import exact_top
 from blade_jobs.models.base import choose_device
 from blade_jobs.stages.examples import known_in_training
 from blade_jobs.stages.job import Job, Notes
+from blade_jobs.stages.recommend import published_known
 from blade_jobs.stages.split import cuts_of
 from blade_jobs.stages.views import (
-    Cut,
     embeddings_in,
     excluded_in,
+    folders_of,
     graph_in,
     hidden_in,
     history_in,
     known_in,
-    scored_lists,
+    lists_of,
 )
 from blade_jobs.storage.arrays import Arrays
 
-K = 10
 QUERIES = 1000
 MOST_VIEWS = 3
 BETA = 0.2
@@ -36,33 +39,39 @@ BETA = 0.2
 
 def _lists(job: Job, cut: Cut, arrays: Arrays, queries: np.ndarray) -> dict[str, np.ndarray]:
     graph, excluded = graph_in(arrays), excluded_in(arrays, known_in_training(job))
-    nearest = exact_top(embeddings_in(arrays), queries, BY_EMBEDDING, excluded, choose_device(job.settings))
-    lists = {
-        "model": scored_lists(arrays, queries, nearest, excluded, K).nodes,
-        "rp3beta": baselines.rp3beta(graph, queries, K, excluded, BETA),
-        "popularity": baselines.popularity(arrays.get("sales", graph.weight_in()), queries, K, excluded),
+    with_known = known_in_training(job) == "mix"
+    known, device = published_known(job) if with_known else "exclude", choose_device(job.settings)
+    nearest = exact_top(embeddings_in(arrays), queries, BY_EMBEDDING, excluded_in(arrays, known), device)
+    lists = {"model": lists_of(arrays, queries, nearest, known, TOP).nodes}
+    if with_known and job.of_orders:
+        shown, window = cut.shown(history_in(arrays)), job.notes["split"]["window_days"]
+        cosine = tune_cosine(shown, cut.days, window, graph.keys, job.settings.orders.popularity_discount)
+        lists["cosine"] = cosine.lists(shown, cut.days, queries, TOP)
+    if with_known:
+        lists["counts"] = baselines.most_counted(known_in(arrays), queries, TOP, excluded)
+    return lists | {
+        "rp3beta": baselines.rp3beta(graph, queries, TOP, excluded, BETA),
+        "popularity": baselines.popularity(arrays.get("sales", graph.weight_in()), queries, TOP, excluded),
     }
-    if cut.days and job.settings.known == "keep":
-        lists["counts"] = baselines.most_counted(known_in(arrays), queries, K, excluded)
-    return lists
 
 
 def _hidden(job: Job, cut: Cut, arrays: Arrays, queries: np.ndarray) -> Adjacency:
-    if not cut.days:
+    if not job.learns_from_history:
         return hidden_in(arrays)
-    history = history_in(arrays)
-    window = ages_between(history, cut.days - job.notes["split"]["window_days"], cut.days)
-    return links_of(history, queries, Tally(window))
+    history, window = history_in(arrays), job.notes["split"]["window_days"] or 0
+    if job.of_orders:
+        return hidden_co_purchases(history, cut, window, queries, job.settings.orders.popularity_discount)
+    return counts_of(cut.hidden(history, window), queries)
 
 
 def check(job: Job) -> Notes:
-    """Each method's share of the hidden weight in its top K, and the standard error of its distance from the model."""
+    """Each method's share of the hidden weight in its top ten, and the standard error of its gap to the model."""
     ranker, found = job.notes["rank"]["ranker"], defaultdict(list)
     totals: list[np.ndarray] = []
-    if not ranker and known_in_training(job) == "mix":
+    if not ranker and known_in_training(job) == "mix" and not job.of_orders:
         return {}  # known links lead the lists, by a rule that has nothing to learn
     for cut in cuts_of(job)[:MOST_VIEWS]:
-        arrays = job.arrays(cut.name, cut.labels, "history", "networks")
+        arrays = job.arrays(*folders_of(cut), cut.labels, "networks")
         queries, keys = arrays["queries"].astype(np.int64), arrays["keys"]
         if ranker:
             queries = queries[rehash(keys[queries], VALIDATION_SALT) < np.uint64(int(ranker["first_learned"], 16))]
@@ -85,4 +94,5 @@ def check(job: Job) -> Notes:
         name: {"found": float(its.sum() / total.sum()), "error": ratio_error(its - hits_of["model"], total)}
         for name, its in hits_of.items()
     }
-    return {"k": K, "items": len(total), "methods": methods}
+    discount = job.settings.orders.popularity_discount if job.of_orders else None
+    return {"k": TOP, "items": len(total), "popularity_discount": discount, "methods": methods}

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from blade_core.graph import Graph
-from blade_core.graph.history import Tally, ages_between, links_of
+from blade_core.graph.history import WHOLE, Cut
+from blade_core.graph.tally import counts_of
 from blade_core.ranking.links import typed_links
 from blade_core.ranking.low_rank import low_rank_factors, suits_low_rank
-from blade_core.ranking.recency import recency_of
+from blade_core.ranking.past import Past
 from blade_core.ranking.view import most_linked, node_profiles
 from blade_core.retrieval.cells import divide
 from blade_jobs.errors import BladeError
@@ -16,8 +17,9 @@ from blade_jobs.models.base import Model, choose_device, trainer_for
 from blade_jobs.models.blade import restored
 from blade_jobs.settings import Settings
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.split import EMBEDDING_FOLD, EMBEDDING_VIEW, cuts_of, edges_in, read_links
-from blade_jobs.stages.views import WHOLE, Cut, history_in
+from blade_jobs.stages.links import edges_in, read_links
+from blade_jobs.stages.split import EMBEDDING_FOLD, EMBEDDING_VIEW, cuts_of
+from blade_jobs.stages.views import hidden_in, history_in, votes_folder, votes_in
 from blade_jobs.storage.arrays import Arrays, prefixed, save_arrays
 
 
@@ -37,15 +39,16 @@ def lay_out(graph: Graph, cut: Cut, model: Model, settings: Settings, low_rank: 
         yield prefixed("factors", low_rank_factors(graph, device, low_rank)._asdict())
 
 
-def dated_arrays(job: Job, cut: Cut) -> Iterator[Arrays]:
+def history_arrays(job: Job, cut: Cut) -> Iterator[Arrays]:
     """What the history adds to a view. Only the whole graph needs the known links of all its nodes."""
-    history, notes = history_in(job.arrays("history")), job.notes["split"]
+    arrays, settings = job.arrays("history", votes_folder(cut)), job.settings
     sources = np.arange(job.size) if cut == WHOLE else job.arrays(cut.labels)["queries"]
-    yield prefixed("known", links_of(history, sources, Tally(ages_between(history, cut.days)))._asdict())
-    decay = ages_between(history, cut.days, half_life=notes["half_life_days"])
-    yield {"sales": np.bincount(history.items, decay[history.ages] * history.weights, job.size)}
-    if notes["window_days"]:
-        yield prefixed("recency", recency_of(history, cut.days, notes["window_days"])._asdict())
+    yield prefixed("known", counts_of(cut.shown(history_in(arrays)), sources)._asdict())
+    if job.learns_from_history:
+        window = job.notes["split"]["window_days"] or settings.recency.window_days
+        past = Past.of(votes_in(arrays), cut.days, window, settings.orders.popularity_discount if job.of_orders else 0)
+        yield prefixed("recency", past.recency._asdict())
+        yield from (prefixed(side, links._asdict()) for side, links in past.customers._asdict().items())
 
 
 def _train(job: Job, keys: np.ndarray) -> tuple[Model, bool]:
@@ -55,7 +58,11 @@ def _train(job: Job, keys: np.ndarray) -> tuple[Model, bool]:
     edges, folds = read_links(job)
     hidden, low_rank = edges.take(folds == EMBEDDING_FOLD), suits_low_rank(edges)
     del edges, folds
-    if EMBEDDING_VIEW in cuts_of(job):  # the ranker's labels must be new to the embedding, and a mutual pair stay whole
+    if job.of_orders:
+        hidden = hidden_in(job.arrays(EMBEDDING_VIEW.labels)).edges()
+    elif EMBEDDING_VIEW in cuts_of(
+        job
+    ):  # the ranker's labels must be new to the embedding, and a mutual pair stay whole
         queries = job.arrays(EMBEDDING_VIEW.labels)["queries"]
         hidden = hidden.take(~(np.isin(hidden.src, queries) | np.isin(hidden.dst, queries)))
     trainer = trainer_for(job.settings)
@@ -69,7 +76,7 @@ def embed(job: Job) -> Notes:
     for cut in (*cuts_of(job), WHOLE):
         for arrays in lay_out(Graph.from_edges(edges_in(job, cut), keys), cut, model, settings, low_rank):
             save_arrays(job.work / cut.name, arrays)
-        for arrays in dated_arrays(job, cut) if "history" in job.outputs and cut.fold is None else ():
+        for arrays in history_arrays(job, cut) if votes_folder(cut) in job.outputs else ():
             save_arrays(job.work / cut.name, arrays)
     views = {cut.name: len(job.arrays(cut.labels)["queries"]) for cut in cuts_of(job)}
     return {"device": choose_device(settings).type, "views": views, "low_rank": low_rank} | model.notes

@@ -9,9 +9,12 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from blade_core.graph.arrays import offsets_of
 from blade_core.graph.history import Baskets, History
+from blade_core.graph.votes import buyers_of
+from blade_core.hashing import rehash
 from blade_jobs.errors import InputError
-from blade_jobs.settings import OrderSettings
+from blade_jobs.settings import Settings
 from blade_jobs.spark.frames import grouped
 from blade_jobs.spark.session import read_parquet
 from blade_jobs.stages.job import Job, Notes
@@ -61,7 +64,7 @@ def read_history(job: Job, name: str, ids: pa.Array) -> Dated:
     """The history of stored events, whose items are numbered by their position in `ids`."""
     events = _numbered(read_table(job.at(name)), ids)
     if "order" in events.column_names:
-        return _of_orders(events, len(ids), job.settings.orders)
+        return _of_orders(events, len(ids), job.settings)
     events = events.sort_by("day")
     src, dst = _nodes(events).reshape(-1, 2).T
     ages, newest = _ages(events)
@@ -71,7 +74,7 @@ def read_history(job: Job, name: str, ids: pa.Array) -> Dated:
 def _numbered(events: pa.Table, ids: pa.Array) -> pa.Table:
     """With nodes in place of ids, since Arrow cannot sort a column of over 2 GB of text."""
     items = events["items"]
-    offsets = np.concatenate([[0], np.cumsum(pc.list_value_length(items).fill_null(0), dtype=np.int64)])
+    offsets = offsets_of(pc.list_value_length(items).fill_null(0).to_numpy())
     nodes = pc.index_in(pc.list_flatten(items), ids).combine_chunks()
     lists = pa.LargeListArray.from_arrays(offsets, nodes, mask=items.is_null().combine_chunks())
     return events.drop_columns("items").append_column("items", lists)
@@ -86,11 +89,11 @@ def _ages(events: pa.Table) -> tuple[np.ndarray, date]:
     return days.max() - days, date(1970, 1, 1) + timedelta(days=int(days.max()))
 
 
-def _of_orders(everything: pa.Table, size: int, settings: OrderSettings) -> Dated:
-    orders, sequence = everything.filter(everything["items"].is_valid()), settings.rule == "sequence"
+def _of_orders(everything: pa.Table, size: int, settings: Settings) -> Dated:
+    orders, sequence = everything.filter(everything["items"].is_valid()), settings.orders.rule == "sequence"
     if not len(orders):
         raise InputError(
-            f"every order has more than {settings.largest_basket} items.\n"
+            f"every order has more than {settings.orders.largest_basket} items.\n"
             "Check input.columns.order, or raise orders.largest_basket"
         )
     customers = pc.rank(orders["customer"], tiebreaker="dense").to_numpy().astype(np.int64)
@@ -98,10 +101,14 @@ def _of_orders(everything: pa.Table, size: int, settings: OrderSettings) -> Date
     order = np.lexsort([orders["order"].to_numpy(), orders["seconds"].to_numpy(), customers * sequence])
     orders, customers = orders.take(order), customers[order]
     sizes, (ages, newest) = pc.list_value_length(orders["items"]).to_numpy(), _ages(orders)
-    baskets = Baskets(np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)]), _nodes(orders), ages)
+    offsets, items = offsets_of(sizes), _nodes(orders)
+    # A sequence's links join several orders, so a fold holds all of a customer's.
+    hashes = orders["customer" if sequence else "order"].fill_null(0).to_numpy()
+    folds = (rehash(hashes, settings.seed) % np.uint64(settings.folds)).astype(np.int8)
+    baskets = Baskets(offsets, items, ages, buyers_of(customers, offsets, items), folds)
     if sequence:
         seconds = orders["seconds"].to_numpy()
-        history = History.of_sequences(baskets, customers, seconds, settings.sequence_days, size)
+        history = History.of_sequences(baskets, customers, seconds, settings.orders.sequence_days, size)
     else:
         history = History.of_baskets(baskets, size)
     lines = pc.sum(orders["lines"]).as_py()

@@ -14,21 +14,21 @@ from blade_jobs.spark.tasks import read_array_batches, write_array_batches
 from blade_jobs.stages.job import Job, Notes
 from blade_jobs.stages.nearest import prepare_search
 from blade_jobs.stages.split import cuts_of
-from blade_jobs.stages.views import Known, batch, excluded_in, hidden_in, past_in, view_in
+from blade_jobs.stages.views import Known, batch, excluded_in, folders_of, hidden_in, past_in, view_in
 
 QUERIES_PER_BATCH = 250
 
 
 def known_in_training(job: Job) -> Known:
-    """Only a window can hide a link that is also known, so only then can the ranker learn to place known links."""
-    return "mix" if job.notes["split"]["window_days"] and job.settings.known == "keep" else "exclude"
+    """Only a history can hide a link that is also known, so only then can the ranker learn to place known links."""
+    return "mix" if job.learns_from_history and job.settings.known == "keep" else "exclude"
 
 
 def examples(job: Job) -> Notes:
     counts, known = job.notes["embed"]["views"], known_in_training(job)
     if not job.settings.ranker.enabled or not counts:
         return {"batches": 0}
-    shipments = {cut: job.ship(cut.name, cut.labels, "history") for cut in cuts_of(job)}
+    shipments = {cut: job.ship(*folders_of(cut), cut.labels) for cut in cuts_of(job)}
     searches = {
         cut: prepare_search(job, cut, job.arrays(cut.labels)["queries"], BY_EMBEDDING, known) for cut in shipments
     }

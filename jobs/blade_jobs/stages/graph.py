@@ -7,11 +7,11 @@ import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from blade_core.graph.history import WHOLE, Cut
 from blade_jobs.settings import SamplingSettings
 from blade_jobs.spark.frames import at_end
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.split import links_in
-from blade_jobs.stages.views import WHOLE, Cut
+from blade_jobs.stages.links import links_in
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def with_edge_scores(links: DataFrame, nodes: DataFrame) -> DataFrame:
 def write_nodes(job: Job, name: str, links: DataFrame) -> PowerLaw:
     """Write the degrees and neighbourhood sizes of the graph that `links` make."""
     nodes = degrees(links)
-    if job.notes["ingest"]["kind"] == "orders":  # an item that was only sold alone has no link
+    if job.of_orders:  # an item that was only sold alone has no link
         nodes = job.read("ids").select("node").join(nodes, "node", "left").fillna(0)
     nodes = nodes.cache()
     law = fit_power_law(nodes)

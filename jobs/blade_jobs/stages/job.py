@@ -21,7 +21,7 @@ BROADCAST_BYTES_PER_NODE = 400  # of heap, with room for the copies that Spark m
 SCHEMAS = {
     "ids": "node int, item_id string, key long",
     "links": "src int, dst int, weight float, fold int",
-    "earlier_links": "src int, dst int, weight float, hidden_days int",
+    "view_links": "src int, dst int, weight float, view int",
     "nodes": "node int, in_degree int, out_degree int, neighborhood_size int",
 }
 
@@ -50,6 +50,15 @@ class Job:
     @property
     def size(self) -> int:
         return int(self.notes["ingest"]["nodes"])
+
+    @property
+    def of_orders(self) -> bool:
+        return bool(self.notes["ingest"]["kind"] == "orders")
+
+    @property
+    def learns_from_history(self) -> bool:
+        """Whether the ranker's labels are whole orders or days, which can repeat a link that it knows."""
+        return self.of_orders or bool(self.notes["split"]["window_days"])
 
     def at(self, name: str) -> Location:
         return self.outputs.get(name, self.work / name)

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from filelock import FileLock
 
+from blade_core.graph.history import Cut
 from blade_jobs.models.base import choose_device
 from blade_jobs.spark.tasks import Shipment
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.views import Cut, Known, embeddings_in, excluded_in
+from blade_jobs.stages.views import Known, embeddings_in, excluded_in
 from blade_jobs.storage.arrays import save_arrays
 
 if TYPE_CHECKING:

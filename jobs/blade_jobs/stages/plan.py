@@ -15,7 +15,7 @@ from blade_jobs.settings import Settings
 # stages before it. A name that ends in a dot stands for a section.
 STAGES = {
     "ingest": ("seed", "folds", "input.time_zone", "orders.rule", "orders.sequence_days", "orders.largest_basket"),
-    "split": ("orders.links", "recency.", "ranker.enabled", "ranker.queries"),
+    "split": ("orders.links", "orders.popularity_discount", "recency.", "ranker.enabled", "ranker.queries"),
     "graph": ("sampling.",),
     "sample": ("model",),
     "embed": (
@@ -31,6 +31,7 @@ STAGES = {
 PUBLISH = "publish"
 READING = ("as_of", "input.")  # these decide only which rows are clean
 WARMING = ("warm_start_days",)  # this chooses the networks, which are then part of the key
+STEADYING = ("orders.steadiness",)  # this changes the candidates on their way into a run
 AFTERWARDS = ("memory_gb", "catalog.", "gates.", "publish.")  # these change no stage's files
 LIBRARIES = ("faiss-cpu", "gensim", "numba", "numpy", "pyspark", "scipy", "torch")
 

@@ -4,6 +4,8 @@ from dataclasses import asdict
 
 import numpy as np
 
+from blade_core.graph.history import Cut
+from blade_core.ranking.crowding import with_chance_handicap
 from blade_core.ranking.features import FeatureGroup
 from blade_core.ranking.pairs import PairExamples, PairGraph, pair_examples, train_pairs
 from blade_core.ranking.ranker_training import train_ranker
@@ -12,10 +14,11 @@ from blade_jobs.models.base import choose_device
 from blade_jobs.stages.examples import read_examples
 from blade_jobs.stages.job import Job, Notes
 from blade_jobs.stages.split import EMBEDDING_VIEW, cuts_of
-from blade_jobs.stages.views import Cut, embeddings_in, graph_in, hidden_in
+from blade_jobs.stages.views import embeddings_in, graph_in, hidden_in
 from blade_jobs.storage.arrays import Arrays, prefixed, save_arrays
 
 PAIR_EXAMPLES = 50_000
+FEWEST_ITEMS = 100  # of orders. A smaller shop does as well by its counts
 
 
 def pair_graph_in(arrays: Arrays) -> PairGraph:
@@ -35,13 +38,18 @@ def rank(job: Job) -> Notes:
 def fit_ranker(job: Job, folder: str, without: FeatureGroup | None = None) -> Notes | None:
     if not job.notes["examples"]["batches"]:
         return None
-    examples, settings, dated = read_examples(job), job.settings, bool(job.notes["split"]["window_days"])
+    examples, settings, dated = read_examples(job), job.settings, job.learns_from_history
+    if job.of_orders and len(np.unique(examples.queries)) < FEWEST_ITEMS:
+        return None
     trained = train_ranker(
         examples, job.keys(), settings.ranker, settings.seed, choose_device(settings), without, dated
     )
     if not trained:
         return None
-    save_arrays(job.work / folder, prefixed("ranker", trained.ranker._asdict()))
+    ranker = trained.ranker
+    if job.of_orders:
+        ranker = with_chance_handicap(ranker, examples, settings.orders.popularity_discount)
+    save_arrays(job.work / folder, prefixed("ranker", ranker._asdict()))
     history, first_learned = asdict(trained.history), f"{trained.first_learned:016x}"
     return {"examples": len(examples.labels), "history": history, "first_learned": first_learned}
 

@@ -11,7 +11,8 @@ from blade_core.graph.sampling import sample_links
 from blade_jobs.spark.tasks import map_batches
 from blade_jobs.stages.graph import neighborhood_sizes
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.split import EMBEDDING_VIEW, edges_in
+from blade_jobs.stages.links import edges_in
+from blade_jobs.stages.split import EMBEDDING_VIEW
 from blade_jobs.storage.arrays import prefixed, save_arrays, section
 from blade_jobs.storage.tables import count_rows
 

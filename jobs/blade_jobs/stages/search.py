@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from blade_core.graph.history import WHOLE
 from blade_core.hashing import draw
 from blade_jobs.spark.tasks import map_batches
 from blade_jobs.stages.job import Job, Notes
 from blade_jobs.stages.nearest import EXACT, open_searcher
-from blade_jobs.stages.views import WHOLE
 
 RECALL_QUERIES = 1000
 

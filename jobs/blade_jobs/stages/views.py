@@ -1,16 +1,18 @@
 """A graph and what was computed from it, as a folder of arrays that the driver and the tasks both read."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from blade_core.embeddings import Embeddings, score_lists
 from blade_core.graph import Adjacency, Graph
-from blade_core.graph.history import History
-from blade_core.lists import Lists
+from blade_core.graph.history import Cut, History
+from blade_core.lists import Lists, known_links
+from blade_core.ranking.customers import Customers
 from blade_core.ranking.links import Links
+from blade_core.ranking.past import Past, Recency
 from blade_core.ranking.ranker import Ranker
-from blade_core.ranking.recency import Past, Recency
+from blade_core.ranking.recency import by_cosine
 from blade_core.ranking.view import View
 from blade_jobs.storage.arrays import Arrays, section
 
@@ -18,23 +20,13 @@ from blade_jobs.storage.arrays import Arrays, section
 Known = Literal["keep", "exclude", "mix"]
 
 
-class Cut(NamedTuple):
-    """What a view lacks: a fold, the newest days, or nothing."""
-
-    fold: int | None = None
-    days: int = 0
-
-    @property
-    def name(self) -> str:
-        return f"without-{self.days}-days" if self.days else "whole" if self.fold is None else f"without-{self.fold}"
-
-    @property
-    def labels(self) -> str:
-        """The folder of its queries and hidden links."""
-        return f"labels-{self.name}"
+def votes_folder(cut: Cut) -> str:
+    return f"votes-{cut.name}"
 
 
-WHOLE = Cut()
+def folders_of(cut: Cut) -> tuple[str, ...]:
+    """Those that hold a view's arrays. Undated edges have only the first."""
+    return cut.name, votes_folder(cut), "history"
 
 
 def graph_in(arrays: Arrays) -> Graph:
@@ -65,10 +57,16 @@ def history_in(arrays: Arrays) -> History:
     return History(**section("history", arrays))
 
 
+def votes_in(arrays: Arrays) -> History:
+    return history_in(arrays)._replace(weights=arrays["votes"])
+
+
 def past_in(arrays: Arrays) -> Past | None:
-    """None unless the ranker learns from dates."""
-    recency = section("recency", arrays)
-    return Past(history_in(arrays), Recency(**recency)) if recency else None
+    """None unless the ranker learns from a history."""
+    if not (recency := section("recency", arrays)):
+        return None
+    customers = Customers(*(Adjacency(**section(side, arrays)) for side in Customers._fields))
+    return Past(votes_in(arrays), Recency(**recency), customers)
 
 
 def view_in(arrays: Arrays) -> View:
@@ -76,11 +74,21 @@ def view_in(arrays: Arrays) -> View:
     return View(graph_in(arrays).out, links, embeddings_in(arrays), factors, arrays["profiles"], arrays["popular"])
 
 
-def scored_lists(arrays: Arrays, queries: np.ndarray, nearest: np.ndarray, excluded: Adjacency, depth: int) -> Lists:
+def lists_of(arrays: Arrays, queries: np.ndarray, nearest: np.ndarray, known: Known, depth: int) -> Lists:
     """Ordered by the ranker if the arrays hold one, and else by the embedding score."""
+    past, embeddings = past_in(arrays), embeddings_in(arrays)
     if ranker := section("ranker", arrays):
-        return Ranker(**ranker).rank(view_in(arrays), past_in(arrays), queries, nearest, excluded, depth)
-    return Lists.new(nearest, score_lists(embeddings_in(arrays), queries, nearest), depth)
+        lists = Ranker(**ranker).rank(view_in(arrays), past, queries, nearest, excluded_in(arrays, known), depth)
+    else:
+        lists = Lists.new(nearest, score_lists(embeddings, queries, nearest), depth)
+    if past is None or not past.votes.of_orders:
+        if known == "keep":
+            return known_links(graph_in(arrays).out, embeddings, queries, depth).followed_by(lists, depth)
+        return lists
+    if known == "keep":
+        counted = by_cosine(past, queries, depth)
+        lists = counted.followed_by(lists.below(counted), depth)
+    return lists.as_log_percents()
 
 
 def batch(queries: np.ndarray, number: int, size: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from blade_jobs.storage.runs import Run
 def recipe_of(job: Job) -> str:
     """Equal for runs whose networks read the same features."""
     kind = [job.notes["ingest"]["dated"], job.notes["split"]["window_days"]]
-    return stage_key("rank", job.settings, kind, job.notes["ingest"]["kind"] == "orders")
+    return stage_key("rank", job.settings, kind, job.of_orders)
 
 
 def warm_start(job: Job, as_of: str, live: Run | None) -> Warm | None:
