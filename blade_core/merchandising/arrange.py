@@ -6,8 +6,8 @@ import numpy as np
 
 from blade_core.jit import inner_kernel, kernel
 from blade_core.merchandising.codes import Bar, Placed
+from blade_core.merchandising.offers import OF_CATEGORY, OWN, Offers
 from blade_core.merchandising.shelf import DEEPEST_FILL, Shelf, bar, codes_of, governing, variants_of
-from blade_core.merchandising.variants import Offers
 
 MOST_STAND_INS = 20  # variants that are tried in place of one candidate
 MOST_NEIGHBORS = 10  # whose lists fill up a short one
@@ -69,13 +69,13 @@ def _arrange(shelf: Shelf, candidates: np.ndarray, offers: Offers, items: np.nda
 
 @inner_kernel
 def _all_allowed(shelf: Shelf, item: int, own: np.ndarray, lenders: np.ndarray, k: int) -> bool:
-    """Whether the first k candidates can stand as they are, when no rule or variant is involved. That is most lists."""
+    """Whether the first k candidates can stand as they are, when no rule applies. That is most lists."""
     barred, family = shelf.barred, shelf.family
     if len(own) < k or own[k - 1] < 0:
         return False
     wrong = 0
     for place in range(k):
-        wrong += barred[own[place]] != Bar.NONE or family[own[place]] >= 0 or lenders[place] >= 0
+        wrong += barred[own[place]] != Bar.NONE or family[own[place]] >= 0 or lenders[place] != OWN
     return wrong == 0
 
 
@@ -147,12 +147,16 @@ def _take_candidates(shelf: Shelf, item: int, own: np.ndarray, lenders: np.ndarr
         other = others[slot]
         if count == len(draft.rows) or not _fits(shelf, item, other, draft):
             continue
-        placed, detail = (Placed.MODEL, -1) if lenders[slot] < 0 else (Placed.BORROWED, lenders[slot])
+        placed, detail = Placed.MODEL, -1
         if rules[slot] >= 0:
             placed = Placed.BOOSTED if moves.values[rules[slot]] < 1 else Placed.BURIED
             detail = moves.lines[rules[slot]]
         elif other != own[slot]:
             placed, detail = Placed.STANDS_IN, own[slot]
+        elif lenders[slot] == OF_CATEGORY:
+            placed = Placed.TYPICAL
+        elif lenders[slot] != OWN:
+            placed, detail = Placed.BORROWED, lenders[slot]
         count = _append(shelf, draft, count, other, placed, detail, slot)
     return count
 

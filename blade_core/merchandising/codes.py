@@ -36,3 +36,4 @@ class Placed(IntEnum):
     BEST_SELLER = 7
     BORROWED = 8  # a candidate of one of the item's variants
     STANDS_IN = 9  # for a candidate that may not be listed, of which it is a variant
+    TYPICAL = 10  # of the lists of the item's category

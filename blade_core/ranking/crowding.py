@@ -14,7 +14,7 @@ from blade_core.ranking.recency import handicaps
 
 MOST_SHARE = 0.15  # of the top tens, for any one item
 TIMES_EVEN_SHARE = 4  # in a small shop, each item is in many lists
-STRENGTHS = np.linspace(1, 10, 37)  # times the discount's power
+STRENGTHS = np.linspace(0.5, 10, 39)  # times the discount's power
 LISTS = 2000
 
 

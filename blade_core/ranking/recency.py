@@ -9,6 +9,7 @@ from blade_core.jit import inner_kernel, kernel
 from blade_core.lists import Lists
 from blade_core.ranking.customers import shared_customers
 from blade_core.ranking.features import Candidates, describe, squash
+from blade_core.ranking.overlap import overlaps
 from blade_core.ranking.past import (
     ACTIVITY_COLUMNS,
     BY_ROOT,
@@ -54,7 +55,8 @@ def describe_any(
     offered = _offer(pairs, past.recency.worth, queries, nearest, excluded, BY_COUNTS)
     plain = describe(view._replace(popular=past.recency.trending), queries, offered, excluded, walk)
     features, own = _features(past, pairs, queries, plain.nodes, walk.slots), past.recency.activity[queries]
-    return Candidates(plain.nodes, np.hstack([plain.features, features]), np.hstack([plain.query_features, own]))
+    alike = overlaps(view.out, past.recency.worth, queries, plain.nodes, walk.slots)
+    return Candidates(plain.nodes, np.hstack([plain.features, alike, features]), np.hstack([plain.query_features, own]))
 
 
 def handicaps(features: np.ndarray, by_chance: float) -> np.ndarray:

@@ -7,8 +7,9 @@ from blade_core.graph import Adjacency
 from blade_core.lists import Lists
 from blade_core.merchandising.arrange import arrange
 from blade_core.merchandising.codes import Action, Bar, Placed
+from blade_core.merchandising.kinship import Kinship
+from blade_core.merchandising.offers import OF_CATEGORY, OWN, offers_to
 from blade_core.merchandising.shelf import build_shelf
-from blade_core.merchandising.variants import offers_to
 from tests.support import edges_of
 
 # Twelve items in three categories, of which the first ten have candidates. A higher number sells better.
@@ -17,6 +18,11 @@ CATEGORY = np.array([0, 0, 0, 0, 1, 1, 1, 2, 2, 2, 1, -1], np.int32)
 FIRST, SECOND, THIRD, ALL = range(SIZE, SIZE + 4)
 CANDIDATES = np.array([[(item + step) % NODES for step in range(1, 7)] for item in range(NODES)], np.int32)
 PIN, BLOCK, BOOST, BURY, CAP = Action
+
+
+def kinship_of(evidence):
+    """With nothing known of the categories."""
+    return Kinship(np.array(evidence, float), Adjacency.empty(3), Adjacency.empty(3))
 
 
 def arranged(rules=(), unavailable=(), family=(), known=(), k=4, evidence=None):
@@ -28,7 +34,7 @@ def arranged(rules=(), unavailable=(), family=(), known=(), k=4, evidence=None):
     excluded = Adjacency.from_edges(edges_of(known), NODES) if known else Adjacency.empty(0)
     shelf, items = build_shelf(barred, families, CATEGORY, sales, table, excluded, k), np.arange(SIZE)
     scores = np.tile(np.log(0.5, dtype=np.float32) * np.arange(6, dtype=np.float32), (NODES, 1))
-    offers = offers_to(shelf, Lists(CANDIDATES, scores), evidence and np.array(evidence, float), items)
+    offers = offers_to(shelf, Lists(CANDIDATES, scores), evidence and kinship_of(evidence), items)
     return arrange(shelf, CANDIDATES, offers, items, k)
 
 
@@ -77,20 +83,30 @@ def test_a_variant_borrows_the_more_the_less_it_has_sold(orders, expected):
     assert lists.detail[0].tolist() == [7 if item > 7 else -1 for item in expected]
 
 
+def offered(family, category, nodes, percents, evidence):
+    """The offers to the first item, with their percents and lenders."""
+    family, category, size = np.array(family, np.int32), np.array(category, np.int32), len(family)
+    no_rules = np.zeros((0, 5)), Adjacency.empty(0)
+    shelf = build_shelf(np.zeros(size, np.int8), family, category, np.ones(size), *no_rules, 2)
+    candidates = Lists(np.array(nodes, np.int32), np.log(percents, dtype=np.float32))
+    offers = offers_to(shelf, candidates, Kinship.of(candidates, np.array(evidence, float), category), np.array([0]))
+    present = offers.nodes >= 0
+    return offers.nodes[present].tolist(), np.exp(offers.scores[present]), offers.lenders[present].tolist()
+
+
 def test_a_products_variants_add_up_in_another_list():
-    shelf = build_shelf(
-        np.zeros(4, np.int8),
-        np.array([-1, -1, 0, 0], np.int32),
-        CATEGORY[:4],
-        np.ones(4),
-        np.zeros((0, 5)),
-        Adjacency.empty(0),
-        2,
-    )
-    candidates = Lists(np.tile(np.array([1, 2, 3], np.int32), (4, 1)), np.log(np.tile(np.float32([4.5, 4, 3]), (4, 1))))
-    offers = offers_to(shelf, candidates, np.ones(4), np.array([0]))
-    assert offers.nodes[0, :4].tolist() == [2, 3, 1, -1]
-    assert np.exp(offers.scores[0, :3]) == pytest.approx([5, 5, 4.5])
+    nodes, percents, _ = offered([-1, -1, 0, 0], [-1] * 4, [[1, 2, 3]] * 4, [[45, 40, 30]] * 4, [1] * 4)
+    assert nodes == [2, 3, 1]
+    assert percents == pytest.approx([50, 50, 45])
+
+
+@pytest.mark.parametrize(("orders", "first", "lender"), [(2, 3, OF_CATEGORY), (500, 5, OWN)])
+def test_an_item_with_few_orders_leans_on_its_category(orders, first, lender):
+    """Three wines, two cheeses and ten soaps. The first wine happened to be bought with soap."""
+    nodes = [[5, 4], [3, 4], [3, 4], [1, 2], [1, 2]] + [[5 + (soap + 1) % 10, -1] for soap in range(10)]
+    percents = [[80, 20]] + [[70, 30]] * 4 + [[100, 1]] * 10
+    offers, _, lenders = offered([-1] * 15, [0] * 3 + [1] * 2 + [2] * 10, nodes, percents, [orders] + [400] * 14)
+    assert (offers[0], lenders[0]) == (first, lender)
 
 
 ITEMS, CODES = st.integers(0, SIZE - 1), st.integers(0, ALL)

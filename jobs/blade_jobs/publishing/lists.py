@@ -15,8 +15,9 @@ from blade_core.graph import Adjacency
 from blade_core.lists import TOP, Lists
 from blade_core.merchandising.arrange import Arranged, arrange
 from blade_core.merchandising.codes import Bar, Placed
-from blade_core.merchandising.shelf import Shelf, build_shelf, variants_of
-from blade_core.merchandising.variants import Offers, offers_to
+from blade_core.merchandising.kinship import Kinship
+from blade_core.merchandising.offers import Offers, offers_to
+from blade_core.merchandising.shelf import Shelf, build_shelf
 from blade_core.threads import in_threads
 from blade_jobs.errors import GateError
 from blade_jobs.inputs.ids import typed_ids
@@ -51,11 +52,11 @@ class Lister:
     known: Adjacency
     sales: np.ndarray
     candidates: Lists
-    evidence: np.ndarray | None  # each node's orders, where variants may pool their candidates
+    kinship: Kinship | None  # for orders
 
     @staticmethod
     def of(run: Run, merchandise: Merchandise, with_candidates_of: str | None = None) -> "Lister":
-        """`run` needs only its model's part. To ask about one item, load the candidates of that one alone."""
+        """`run` needs only its model's part. To ask about one item, name it, and less is loaded."""
         nodes, arrays = run.item_ids(), load_arrays(run.folder / "model")
         id_type, settings = run.manifest["input"]["id_type"], run.manifest["settings"]
         assortment = Assortment.of(
@@ -72,12 +73,12 @@ class Lister:
         arranged_by = assortment.barred, assortment.family, assortment.category, appeal, assortment.rules
         shelf = build_shelf(*arranged_by, excluded, run.k)
         ids = nodes if len(nodes) == len(sales) else typed_ids(assortment.ids, id_type)
-        only = None
-        if with_candidates_of is not None:
-            item = pc.index(assortment.ids, with_candidates_of).as_py()
-            only = np.append(variants_of(shelf, item, len(nodes)), item)
+        evidence, only = arrays.get("evidence"), None
+        if with_candidates_of is not None and evidence is None:
+            only = pc.index(assortment.ids, with_candidates_of).as_py()
         candidates = read_candidates(run.folder / "candidates", len(nodes), candidate_depth(run.k), only)
-        return Lister(run, assortment, ids, shelf, known, sales, candidates, arrays.get("evidence"))
+        kinship = None if evidence is None else Kinship.of(candidates, evidence, assortment.category)
+        return Lister(run, assortment, ids, shelf, known, sales, candidates, kinship)
 
     @property
     def nodes(self) -> int:
@@ -85,7 +86,7 @@ class Lister:
         return len(self.candidates.nodes)
 
     def offers(self, items: np.ndarray) -> Offers:
-        return offers_to(self.shelf, self.candidates, self.evidence, items)
+        return offers_to(self.shelf, self.candidates, self.kinship, items)
 
     def rows(self, items: np.ndarray) -> Rows:
         offers = self.offers(items)

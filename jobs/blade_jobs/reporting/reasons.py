@@ -94,7 +94,7 @@ def explain(run: Run, recommendations: pa.Table, placements: pa.Table) -> list[E
     """Rows of the run's two tables, in the same order, with titles and reasons."""
     rows: list[dict[str, Any]] = recommendations.to_pylist()
     placed = {(row["item_id"], row["rank"]): row for row in placements.to_pylist()}
-    lent = {key for key, row in placed.items() if row["lender_id"] is not None}
+    lent = {key for key, row in placed.items() if row["placed"] >= Placed.BORROWED}
     own = (row for row in rows if row["source"] == "model" and (row["item_id"], row["rank"]) not in lent)
     guessed = [(str(row["item_id"]), str(row["rec_id"])) for row in own]
     paths: dict[tuple[str, str], tuple[str, list[str]]] = {}
@@ -134,6 +134,7 @@ def _placement(how: dict[str, Any], titles: dict[str, str]) -> str:
         Placed.PINNED: f"pinned (rule at line {line})",
         Placed.FROM_VARIANT: f"from the list of its variant {lender}",
         Placed.BORROWED: f"from the list of its variant {lender}",
+        Placed.TYPICAL: "often listed for items of its category",
         Placed.STANDS_IN: f"in place of its variant {lender}",
         Placed.FROM_NEIGHBOR: f"fills the list, from that of {lender}",
         Placed.FROM_CATEGORY: "fills the list, from its category's best sellers",

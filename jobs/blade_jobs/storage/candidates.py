@@ -22,8 +22,8 @@ def candidate_rows(queries: np.ndarray, lists: Lists, known: Adjacency) -> pa.Re
     return pa.record_batch([pa.array(queries, pa.int32()), *columns], ["node", "recs", "scores", "support"])
 
 
-def read_candidates(folder: Location, size: int, depth: int, only: np.ndarray | None = None) -> Lists:
-    """A row for each of `size` nodes. With `only`, the rows of the other nodes mean nothing."""
+def read_candidates(folder: Location, size: int, depth: int, only: int | None = None) -> Lists:
+    """A row for each of `size` nodes. With `only` one node, the other rows mean nothing."""
     depth, columns = min(depth, size), ["node", "recs", "scores"]
     recs, scores = np.zeros((size, depth), np.int32), np.zeros((size, depth), np.float32)
 
@@ -38,5 +38,5 @@ def read_candidates(folder: Location, size: int, depth: int, only: np.ndarray | 
             raise InputError(f"{folder} has lost some of its rows.\nRoll back to another run, or make a new one.")
         in_threads(lambda at: take(read_batches(files[at.start].location, 20_000, columns)), len(files), 1)
     else:
-        take(read_table(folder, columns, pc.field("node").isin(pa.array(only, pa.int32()))).to_batches())
+        take(read_table(folder, columns, pc.field("node") == only).to_batches())
     return Lists(recs, scores)

@@ -7,7 +7,8 @@ from blade_jobs.storage.runs import MODEL_FOLDERS, RUN_ID, Runs
 
 FOLDERS = (*MODEL_FOLDERS, "recommendations", "placements")
 NAMES = (
-    r"part-\d{5}(-[0-9a-f-]{36}[-.]c\d+)?(\.\w+)?\.parquet|(sales|(known|ranker|pairs|blade|blade-paper)\.[\w.]+)\.npy"
+    r"part-\d{5}(-[0-9a-f-]{36}[-.]c\d+)?(\.\w+)?\.parquet"
+    r"|(sales|evidence|appeal|(known|ranker|pairs|blade|blade-paper)\.[\w.]+)\.npy"
     r"|catalog\.parquet|rules\.json|watched\.parquet|report\.html|(manifest|current)\.json|current"
 )
 DRAFT = re.compile(rf"\.({NAMES})\.[0-9a-f]{{8}}")
