@@ -8,7 +8,8 @@ from blade_core.lists import Lists
 from blade_core.merchandising.arrange import arrange
 from blade_core.merchandising.codes import Action, Bar, Placed
 from blade_core.merchandising.kinship import Kinship
-from blade_core.merchandising.offers import OF_CATEGORY, OWN, offers_to
+from blade_core.merchandising.leaders import lead_with_evidence
+from blade_core.merchandising.offers import OF_CATEGORY, OWN, Offers, offers_to
 from blade_core.merchandising.shelf import build_shelf
 from tests.support import edges_of
 
@@ -107,6 +108,26 @@ def test_an_item_with_few_orders_leans_on_its_category(orders, first, lender):
     percents = [[80, 20]] + [[70, 30]] * 4 + [[100, 1]] * 10
     offers, _, lenders = offered([-1] * 15, [0] * 3 + [1] * 2 + [2] * 10, nodes, percents, [orders] + [400] * 14)
     assert (offers[0], lenders[0]) == (first, lender)
+
+
+@pytest.mark.parametrize(
+    ("orders", "lift", "expected"),
+    [
+        ([1, 5, 0, 1, 2, 2], 1, [2, 5, 6, 1, 3, 4]),
+        ([1, 1, 1, 1, 1, 9], 1, [6, 1, 2, 3, 4, 5]),
+        ([1, 1, 0, 0, 0, 0], 1, [1, 2, 3, 4, 5, 6]),
+        ([1, 1, 1, 1, 0, 0], 3, [4, 1, 2, 3, 5, 6]),
+    ],
+)
+def test_a_pair_from_one_order_gives_way_to_better_evidence(orders, lift, expected):
+    """`lift` is that of the second category, which has the items 4 to 6."""
+    no_rules = np.zeros((0, 5)), Adjacency.empty(0)
+    shelf = build_shelf(np.zeros(SIZE, np.int8), np.full(SIZE, -1, np.int32), CATEGORY, np.ones(SIZE), *no_rules, 4)
+    seen = np.flatnonzero(orders)
+    counts = Adjacency.from_edges(edges_of([(0, 1 + at) for at in seen], np.take(orders, seen)), NODES)
+    offers = Offers(CANDIDATES[:1].copy(), np.zeros((1, 6), np.float32), np.full((1, 6), OWN, np.int32))
+    lead_with_evidence(shelf, Adjacency.from_edges(edges_of([(0, 1)], [lift]), 3), counts, np.array([0]), offers)
+    assert offers.nodes[0].tolist() == expected
 
 
 ITEMS, CODES = st.integers(0, SIZE - 1), st.integers(0, ALL)

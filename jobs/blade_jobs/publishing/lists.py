@@ -16,6 +16,7 @@ from blade_core.lists import TOP, Lists
 from blade_core.merchandising.arrange import Arranged, arrange
 from blade_core.merchandising.codes import Bar, Placed
 from blade_core.merchandising.kinship import Kinship
+from blade_core.merchandising.leaders import lead_with_evidence
 from blade_core.merchandising.offers import Offers, offers_to
 from blade_core.merchandising.shelf import Shelf, build_shelf
 from blade_core.threads import in_threads
@@ -86,7 +87,10 @@ class Lister:
         return len(self.candidates.nodes)
 
     def offers(self, items: np.ndarray) -> Offers:
-        return offers_to(self.shelf, self.candidates, self.kinship, items)
+        offers = offers_to(self.shelf, self.candidates, self.kinship, items)
+        if self.kinship:
+            lead_with_evidence(self.shelf, self.kinship.lifts, self.known, items.astype(np.int64), offers)
+        return offers
 
     def rows(self, items: np.ndarray) -> Rows:
         offers = self.offers(items)

@@ -13,12 +13,11 @@ from blade_core.training import weights_of
 from blade_jobs.models.base import choose_device
 from blade_jobs.stages.examples import read_examples
 from blade_jobs.stages.job import Job, Notes
-from blade_jobs.stages.split import EMBEDDING_VIEW, cuts_of
+from blade_jobs.stages.split import EMBEDDING_VIEW, FEWEST_ITEMS, cuts_of
 from blade_jobs.stages.views import embeddings_in, graph_in, hidden_in
 from blade_jobs.storage.arrays import Arrays, prefixed, save_arrays
 
 PAIR_EXAMPLES = 50_000
-FEWEST_ITEMS = 100  # of orders. A smaller shop does as well by its counts
 
 
 def pair_graph_in(arrays: Arrays) -> PairGraph:

@@ -25,6 +25,7 @@ EMBEDDING_VIEW = Cut(fold=EMBEDDING_FOLD)
 SHARED_FOLD_FROM = 100_000  # sources in it
 QUERIES_WITHOUT_RANKER = 2000  # pair scoring still needs some hidden edges
 FEWEST_DATED_QUERIES = 400
+FEWEST_ITEMS = 100  # for a ranker of orders. A smaller shop does as well by its counts
 WINDOWS_PER_HALF_LIFE = 4
 FEWEST_WINDOWS = 3  # so that the ranker does not learn one fortnight's accidents
 SEVERAL_WINDOWS_BELOW = 5_000_000  # order lines. Each window costs a graph and its embedding
@@ -108,14 +109,17 @@ def _from_history(job: Job) -> tuple[list[Labelled], Notes]:
     if not count_rows(job.at("links")):
         how = "holds two items" if settings.orders.rule == "basket" else "is followed by another of its customer's"
         raise InputError(f"no order {how}, so nothing links one item to another.\nCheck the input.columns settings.")
-    windows = [Cut(days=days) for days in hidden_days(history.rows_by_age(), window, settings.folds - 1)]
+    # A shop too small for a ranker needs views only to measure its lists.
+    tiny = job.of_orders and job.size < FEWEST_ITEMS
+    most_views = min(settings.folds - 1, FEWEST_WINDOWS) if tiny else settings.folds - 1
+    windows = [Cut(days=days) for days in hidden_days(history.rows_by_age(), window, most_views)]
     views, notes = list(by_history(job, history, windows, window)), {"half_life_days": half_life}
-    if sum(len(queries) for _, queries, _ in views) >= min(FEWEST_DATED_QUERIES, _wanted(settings) // 4):
+    enough = 1 if tiny else min(FEWEST_DATED_QUERIES, _wanted(settings) // 4)
+    if sum(len(queries) for _, queries, _ in views) >= enough:
         notes["window_days"] = window
     elif job.of_orders:
-        views = list(
-            by_history(job, history, [Cut(fold=fold) for fold in range(EMBEDDING_FOLD + 1, settings.folds)], 0)
-        )
+        folds = [Cut(fold=EMBEDDING_FOLD + 1 + number) for number in range(most_views)]
+        views = list(by_history(job, history, folds, 0))
     else:
         return list(by_folds(job)), notes
     cuts = [cut for cut, _, _ in views]
