@@ -18,6 +18,7 @@ input:
 
 orders:
   rule: basket     # `sequence` links what a customer bought to what they bought next
+  popularity_discount: 0.5  # 0 lets best sellers lead
 
 publish:
   keep_runs: 7

@@ -21,7 +21,7 @@ class Baskets(NamedTuple):
     offsets: np.ndarray  # int64: order i holds `items[offsets[i]:offsets[i + 1]]`
     items: np.ndarray  # int32, distinct within an order
     ages: np.ndarray  # int32 per order: days before the newest
-    buyers: np.ndarray  # int32 per order, from `votes.buyers_of`
+    buyers: np.ndarray  # int32 per line, from `votes.buyers_of`
     folds: np.ndarray  # int8 per order
 
 
@@ -116,8 +116,8 @@ WHOLE = Cut()
 
 
 def _of_orders(baskets: Baskets, first: np.ndarray, stop: np.ndarray, size: int) -> History:
-    items, by_order = baskets.items, (baskets.ages, baskets.buyers, baskets.folds, first, stop)
-    ages, buyers, folds, first, stop = (np.repeat(values, np.diff(baskets.offsets)) for values in by_order)
+    items, buyers, by_order = baskets.items, baskets.buyers, (baskets.ages, baskets.folds, first, stop)
+    ages, folds, first, stop = (np.repeat(values, np.diff(baskets.offsets)) for values in by_order)
     offsets = offsets_of(np.bincount(items, minlength=size))
     lines = np.argsort((items.astype(np.int64) << 32) + buyers, kind="stable")
     return History(items, ages, np.ones(len(items), np.float32), first, stop, offsets, lines, buyers, folds)

@@ -10,6 +10,7 @@ from blade_core.jit import inner_kernel, kernel
 from blade_core.selection import largest
 
 LINES_AT_ONCE = 20_000
+MOST_SEQUENCES = 3  # one customer adds so many to a pair at most, however much else that customer bought next
 
 
 class Tally(NamedTuple):
@@ -21,9 +22,9 @@ class Tally(NamedTuple):
     ages_by_source: bool  # whether a link is as old as its source's line, and not its target's
 
     @staticmethod
-    def of(by_age: np.ndarray, size_power: float = 0, bounded: bool = False) -> "Tally":
+    def of(by_age: np.ndarray, size_power: float = 0, bounded: bool = False, ages_by_source: bool = False) -> "Tally":
         """With one column."""
-        return Tally(by_age.reshape(-1, 1), np.array([size_power], np.float32), bounded, False)
+        return Tally(by_age.reshape(-1, 1), np.array([size_power], np.float32), bounded, ages_by_source)
 
 
 class PairSums(NamedTuple):
@@ -130,6 +131,7 @@ def _reach(history: History, source: int, start: int, stop: int, pairs: PairSums
     slots, last_line, load, _ = scratch
     for at in range(start, stop):
         first, last, size = _others(history, history.lines[at])
+        size = size if first <= history.lines[at] else min(size, np.float32(MOST_SEQUENCES))
         for other in range(first, last):
             node = history.items[other]
             if node == source or history.weights[other] == 0:

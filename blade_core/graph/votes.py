@@ -12,37 +12,51 @@ from blade_core.jit import kernel
 # A customer's orders of one item count once a week at most, and as so many in all.
 MOST_VOTES, MOST_UNDATED_VOTES = 20, 5
 HALF_WEEK = 3  # days
-USUAL_BASKET = 10  # no basket of guests counts more often than the shop's 10th commonest does
+# A basket of guests counts once a week too, and once more for each week that it is seen in beyond these.
+BURST_WEEKS = 2
+SHORTEST_FOR_BURSTS = 56  # days. In a shorter history, every basket is seen in few weeks
+USUAL_BASKET = 10  # beyond the count of the shop's 10th commonest, a basket of guests counts by the logarithm
+# An account with more than this share and number of the shop's different baskets is shared by guests.
+SHARED_ACCOUNT_SHARE, SHARED_ACCOUNT_BASKETS = 0.1, 200
+# Not for an item whose share of the account's orders is above so many times that of other orders, plus so much.
+LOPSIDED_TIMES, LOPSIDED_MARGIN = 3, 0.05
 HEAVIEST_EDGE = 30  # times the median weight
-SHARED_ACCOUNT_SHARE = 0.1
-SHARED_ACCOUNT_BASKETS = 200
 PRIOR_SALES = 10
 
 
 def buyers_of(customers: np.ndarray, offsets: np.ndarray, items: np.ndarray) -> np.ndarray:
-    """Each order's customer, or for a guest (-1), a negative number that identical baskets share.
+    """Each line's customer, or for a guest, a negative number that identical baskets share.
 
-    Some shops book all their guests to one account. So a customer with a large share of the shop's different baskets
-    is taken for guests.
+    `customers` is per order, and -1 for a guest. Some shops book all their guests to one account, whose lines are then
+    guests' too. An item that mostly that account buys is left with it, so that it cannot be pushed in varied baskets.
     """
     contents = np.unique(np.add.reduceat(rehash(items, 0), offsets[:-1]), return_inverse=True)[1]
-    named = customers >= 0
+    named, sizes = customers >= 0, np.diff(offsets)
     owners = np.unique((customers[named].astype(np.int64) << 32) + contents[named]) >> 32
     most = max(SHARED_ACCOUNT_BASKETS, SHARED_ACCOUNT_SHARE * (contents.max() + 1))
-    shared = np.flatnonzero(np.bincount(owners) > most)
-    return np.where(named & ~np.isin(customers, shared), customers, -1 - contents).astype(np.int32)
+    buyers, as_guest = (np.repeat(its.astype(np.int32), sizes) for its in (customers, -1 - contents))
+    guests, sales = buyers < 0, np.bincount(items)
+    for account in np.flatnonzero(np.bincount(owners) > most):
+        its_lines, its_orders = buyers == account, np.sum(customers == account)
+        its_sales, other_orders = np.bincount(items[its_lines], minlength=len(sales)), len(customers) - its_orders
+        usual = (sales - its_sales) / other_orders if other_orders >= SHARED_ACCOUNT_BASKETS else 1
+        lopsided = its_sales / its_orders > LOPSIDED_TIMES * usual + LOPSIDED_MARGIN
+        guests |= its_lines & ~lopsided[items]
+    return np.where(guests, as_guest, buyers)
 
 
 def as_votes(history: History) -> History:
     """With bounded weights, in which an ordinary line is 1. They depend on no hidden line."""
     shown = history.weights > 0
+    if not shown.any():
+        return history
     if not history.of_orders:
-        unit = np.median(history.weights[shown]) if shown.any() else np.float32(1)
+        unit = np.median(history.weights[shown])
         return history._replace(weights=np.minimum(history.weights / unit, np.float32(HEAVIEST_EDGE)))
-    dated, guests = np.ptp(history.ages[shown]) > 0 if shown.any() else False, shown & (history.buyers < 0)
-    votes, totals = _weekly_votes(history, dated)
-    allowed = np.full(len(shown), MOST_VOTES if dated else MOST_UNDATED_VOTES, np.float32)
-    allowed[guests] = _allowed_to_guests(-1 - history.buyers[guests], totals[guests])
+    days, guests = int(np.ptp(history.ages[shown])), shown & (history.buyers < 0)
+    votes, totals = _weekly_votes(history, days > 0, days >= SHORTEST_FOR_BURSTS)
+    allowed = np.full(len(shown), MOST_VOTES if days else MOST_UNDATED_VOTES, np.float32)
+    allowed[guests] = _allowed_to_guests(-1 - history.buyers[guests], totals[guests], votes[guests])
     return history._replace(weights=votes * allowed / np.maximum(totals, allowed))
 
 
@@ -51,27 +65,28 @@ def discount_of(sales: np.ndarray, power: float) -> np.ndarray:
     return ((1 + sales / PRIOR_SALES) ** -power).astype(np.float32)
 
 
-def _allowed_to_guests(baskets: np.ndarray, repeats: np.ndarray) -> np.ndarray:
-    """For each line of a guest. At a bakery many guests order the same, so the bound is taken from the shop itself."""
-    lines = np.bincount(baskets)
-    orders, allowed = np.zeros(len(lines)), np.ones(len(lines))
-    orders[baskets] = repeats
-    for kind in (lines == orders, lines > orders):  # baskets of one item, and the others
+def _allowed_to_guests(baskets: np.ndarray, totals: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    """For each line of a guest. At a bakery many guests order the same, so what is usual is taken from the shop."""
+    lines = np.bincount(baskets, votes)
+    orders, usual = np.zeros(len(lines)), np.ones(len(lines))
+    orders[baskets] = totals
+    alone = lines < 1.5 * orders
+    for kind in (alone, ~alone):  # baskets of one item, and the others
         commonest = np.sort(orders[kind])[::-1]
         if len(commonest) >= USUAL_BASKET:
-            allowed[kind] = max(commonest[USUAL_BASKET - 1], 1)
-    return allowed[baskets]
+            usual[kind] = max(commonest[USUAL_BASKET - 1], 1)
+    return (usual * (1 + np.log(np.maximum(orders / usual, 1))))[baskets]
 
 
 @kernel
-def _weekly_votes(history: History, dated: bool) -> tuple[np.ndarray, np.ndarray]:
-    """A customer's line shares one vote with those of the same item in its week. Also each buyer's total by item."""
+def _weekly_votes(history: History, of_customers: bool, of_guests: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each line's vote, which it shares with its buyer's lines of the same item and week, and that buyer's total."""
     lines = history.lines[history.weights[history.lines] > 0]
     items, buyers, ages = history.items[lines], history.buyers[lines], history.ages[lines]
     votes, totals = np.zeros((2, len(history.lines)), np.float32)
     start = 0
     while start < len(lines):
-        stop, total, older, newer = start, 0.0, start, start
+        stop, weeks, total, older, newer = start, 0.0, 0.0, start, start
         while stop < len(lines) and items[stop] == items[start] and buyers[stop] == buyers[start]:
             stop += 1
         for at in range(start, stop):
@@ -79,7 +94,14 @@ def _weekly_votes(history: History, dated: bool) -> tuple[np.ndarray, np.ndarray
                 older += 1
             while newer < stop and ages[newer] >= ages[at] - HALF_WEEK:
                 newer += 1
-            votes[lines[at]] = 1 / (newer - older) if dated and buyers[at] >= 0 else 1
+            votes[lines[at]] = 1 / (newer - older)
+            weeks += 1 / (newer - older)
+        if buyers[start] >= 0:
+            weekly = 1.0 if of_customers else float(stop - start)
+        else:
+            weekly = max(1.0, weeks - BURST_WEEKS) if of_guests else float(stop - start)
+        for at in range(start, stop):
+            votes[lines[at]] = min(votes[lines[at]] * weekly, 1)
             total += votes[lines[at]]
         for at in range(start, stop):
             totals[lines[at]] = total

@@ -34,6 +34,6 @@ def shares_of(
     votes: History, sources: np.ndarray, decay: np.ndarray, sales: np.ndarray, keep: int, power: float
 ) -> Adjacency:
     """The graph of orders: the share of a source's orders that link to each of its best `keep` targets."""
-    tally = Tally.of(decay, bounded=True)._replace(ages_by_source=True)  # as its denominator ages
+    tally = Tally.of(decay, bounded=True, ages_by_source=True)  # as its denominator ages
     links = links_of(votes, sources, tally, keep, discount_of(sales, power))
     return links.scaled(rows=1 / np.where(sales > 0, sales, 1))

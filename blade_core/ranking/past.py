@@ -66,7 +66,8 @@ class Past(NamedTuple):
         return Past(votes, recency, Customers.of(votes, by_age[:, LONG]))
 
     def tally(self) -> Tally:
-        return Tally(self.recency.by_age, np.repeat(SIZE_POWERS, SCALES).astype(np.float32), True, False)
+        size_powers = np.repeat(SIZE_POWERS, SCALES).astype(np.float32)
+        return Tally(self.recency.by_age, size_powers, bounded=True, ages_by_source=False)
 
 
 @kernel

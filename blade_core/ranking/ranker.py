@@ -10,10 +10,8 @@ from blade_core.lists import Lists
 from blade_core.ranking.features import Candidates
 from blade_core.ranking.past import Past
 from blade_core.ranking.paths import Walk
-from blade_core.ranking.recency import describe_any, handicaps
+from blade_core.ranking.recency import QUERIES_AT_ONCE, describe_any, handicaps
 from blade_core.ranking.view import View
-
-QUERIES_AT_ONCE = 32  # their activations fit in a core's cache
 
 
 class Ranker(NamedTuple):

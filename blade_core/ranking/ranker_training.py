@@ -17,7 +17,7 @@ FEWEST_EXAMPLES = 200
 FIRST_UNITS, SECOND_UNITS = 96, 32
 BATCH = 64
 MOST_PASSES = 12
-MOST_DATED_PASSES = 3  # the queries of one window share its trends, which more passes would learn by heart
+MOST_HISTORY_PASSES = 3  # the queries of one window share its trends, which more passes would learn by heart
 RATE = 8e-3
 DECAY = 0.2
 MOST_VALIDATION_EXAMPLES = 1000
@@ -76,7 +76,7 @@ def train_ranker(
     seed: int,
     device: torch.device,
     without: FeatureGroup | None = None,
-    dated: bool = False,
+    from_history: bool = False,
 ) -> TrainedRanker | None:
     """None if there are too few examples to learn from. The group `without` is hidden, to measure what it adds."""
     count = len(examples.labels)
@@ -107,7 +107,7 @@ def train_ranker(
 
     # Every hidden edge should count alike: half of that comes from how often a query is drawn, half from the loss.
     chance = np.sqrt(examples.labels[learned].clip(0).sum(axis=1, dtype=np.float64))
-    steps = min(config.steps, max(100, (MOST_DATED_PASSES if dated else MOST_PASSES) * len(learned) // BATCH))
+    steps = min(config.steps, max(100, (MOST_HISTORY_PASSES if from_history else MOST_PASSES) * len(learned) // BATCH))
     draws = iter(np.random.default_rng(seed).choice(learned, (steps, BATCH), p=chance / chance.sum()))
     optimizer = torch.optim.AdamW(network.parameters(), RATE, weight_decay=DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, total_steps=steps + 1, pct_start=0.15)

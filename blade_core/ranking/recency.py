@@ -27,6 +27,7 @@ from blade_core.ranking.view import View
 from blade_core.selection import largest
 
 BY_COUNTS = 80
+QUERIES_AT_ONCE = 32  # their pairs, and a network's activations for them, fit in a core's cache
 LEAST_BEST = 0.005  # so that a faint trace is not taken for a clear leader
 FLOOR = np.float32(0.02)
 CUSTOMERS_FLOOR = np.float32(0.001)
@@ -67,14 +68,16 @@ def handicaps(features: np.ndarray, by_chance: float) -> np.ndarray:
 
 def by_cosine(past: Past, queries: np.ndarray, depth: int) -> Lists:
     """Lists of the known pairs alone, with nothing learned. A score is the logarithm of the discounted count."""
-    slots, worth = np.full(past.votes.size, -1, np.int32), past.recency.worth
-    pairs = pair_sums(past.votes, queries, past.tally(), slots)
-    no_others = np.zeros((len(queries), 0), np.int32)
-    nodes = _offer(pairs, worth, queries, no_others, Adjacency.empty(len(slots)), max(BY_COUNTS, depth))
-    features, scores = _features(past, pairs, queries, nodes, slots), np.zeros(nodes.shape, np.float32)
-    scores[nodes >= 0] = np.log(features[:, SHARES + LEADING.index(COSINE)]) - handicaps(
-        features, past.recency.discount_power[0]
-    )
+    slots, nothing, parts = np.full(past.votes.size, -1, np.int32), Adjacency.empty(past.votes.size), []
+    for start in range(0, len(queries), QUERIES_AT_ONCE):
+        some = queries[start : start + QUERIES_AT_ONCE]
+        pairs, no_others = pair_sums(past.votes, some, past.tally(), slots), np.zeros((len(some), 0), np.int32)
+        nodes = _offer(pairs, past.recency.worth, some, no_others, nothing, max(BY_COUNTS, depth))
+        features, scores = _features(past, pairs, some, nodes, slots), np.zeros(nodes.shape, np.float32)
+        scores[nodes >= 0] = np.log(features[:, SHARES + LEADING.index(COSINE)])
+        scores[nodes >= 0] -= handicaps(features, past.recency.discount_power[0])
+        parts.append((nodes, scores))
+    nodes, scores = map(np.concatenate, zip(*parts, strict=True))
     return Lists.new(nodes, scores, depth)
 
 

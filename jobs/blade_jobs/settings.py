@@ -170,7 +170,7 @@ class Settings(Config):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where PyTorch runs. `auto` takes CUDA when there is one."""
     folds: int = Field(8, ge=3, le=100)
-    """Edges are dealt into this many folds. A model learns by predicting one fold from the others."""
+    """Edges, or whole orders, are dealt into this many folds. A model learns by predicting one fold from the others."""
     warm_start_days: int = Field(0, ge=0, le=365)
     """Use the live run's networks, and train none, while they are younger than this many days."""
     memory_gb: float | None = Field(None, gt=0)

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blade_core.graph import votes
 from blade_core.graph.history import Baskets, Cut, History
 from blade_core.graph.tally import Tally, counts_of, links_of, pair_sums
 from blade_core.graph.votes import as_votes, buyers_of, discount_of
@@ -85,7 +84,8 @@ def test_bounded_sums_match_a_slow_twin(orders):
 
     def vote(customer, day, items, item):
         if customer < 0:
-            return 1 / len(lines[frozenset(items), item])
+            repeats = len(lines[frozenset(items), item])
+            return (1 + np.log(repeats)) / repeats
         days = lines[customer, item]
         return 1 / sum(abs(day - other) <= 3 for other in days) if dated else min(1, 5 / len(days))
 
@@ -99,29 +99,40 @@ def test_bounded_sums_match_a_slow_twin(orders):
     assert links_in(links_of(history, EVERYONE, tally)) == pytest.approx(dict(expected), rel=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("customer", "days", "sales"),
-    [(0, [9] * 1000, 5), (0, list(range(-400, 10)), 20), (0, [2] * 500 + [9] * 500, 2), (-1, list(range(10)) * 100, 1)],
-)
-def test_one_buyer_adds_one_order_to_a_pair_and_little_to_sales(customer, days, sales):
-    history = as_votes(history_of(sorted((customer, day, [0, 1]) for day in days), SIZE))
+@pytest.mark.parametrize(("days", "sales"), [([9] * 1000, 5), (list(range(-400, 10)), 20), ([2] * 500 + [9] * 500, 2)])
+def test_one_customer_adds_one_order_to_a_pair_and_little_to_sales(days, sales):
+    history = as_votes(history_of([(0, day, [0, 1]) for day in days], SIZE))
     assert history.sales()[:2] == pytest.approx([sales, sales], rel=1e-4)
     links = links_of(history, EVERYONE, Tally.of(history.decay(), bounded=True))
     assert links.weights == pytest.approx([1, 1], rel=1e-4)
 
 
-def test_guests_may_repeat_a_basket_as_often_as_the_shops_usual_ones():
-    orders = [(-1, 9, [item, 20]) for item in range(12) for _ in range(1000 if item == 0 else 20 - item)]
-    assert as_votes(history_of(orders, 21)).sales()[[0, 1, 9, 11]] == pytest.approx([11, 11, 11, 9], rel=1e-4)
+def test_one_customer_adds_few_sequences_to_a_pair():
+    history = as_votes(history_of([(0, 0, [0])] * 200 + [(0, 1, [1, 2, 3, 4, 5, 6])], SIZE, days=5))
+    links = links_of(history, EVERYONE, Tally.of(history.decay(), bounded=True))
+    assert links.weights == pytest.approx([3] * 6, rel=1e-4)
 
 
-def test_an_account_that_all_guests_share_is_no_customer(monkeypatch):
-    monkeypatch.setattr(votes, "SHARED_ACCOUNT_BASKETS", 3)
-    customers, items = np.array([0] * 5 + [1] * 5 + [-1]), np.array([0, 1, 2, 3, 3] + [4] * 5 + [3], np.int32)
-    buyers = buyers_of(customers, np.arange(12), items)
-    assert (buyers[:5] < 0).all()
-    assert len(set(buyers[:5])) == 4
-    assert buyers[5:].tolist() == [1] * 5 + [buyers[4]]
+def test_guests_baskets_keep_their_order_and_count_fully_while_they_are_usual():
+    orders = [(-1, 9, [item, 20]) for item in range(12) for _ in range(1100 if item == 0 else 20 - item)]
+    expected = [11 * (1 + np.log(100)), 11 * (1 + np.log(19 / 11)), 11, 9]
+    assert as_votes(history_of(orders, 21)).sales()[[0, 1, 9, 11]] == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_burst_of_guests_counts_once_a_week_however_many_baskets_it_has():
+    steady = [(-1, day, [item, 20]) for item in range(10) for day in range(-90, 10)]
+    burst = [(-1, day, [item, 20]) for item in range(10, 20) for day in (2, 9) for _ in range(500)]
+    assert as_votes(history_of(steady + burst, 21)).sales()[[0, 10]] == pytest.approx([100, 2], rel=1e-4)
+
+
+def test_an_account_that_guests_share_is_no_customer_but_cannot_push_an_item():
+    """Account 0 has 300 baskets like those of 300 other customers, and 300 more with the item 99."""
+    baskets = np.random.default_rng(0).permuted(np.tile(np.arange(50, dtype=np.int32), (900, 1)), axis=1)[:, :3]
+    baskets[300:600, 0] = 99
+    customers = np.concatenate([np.zeros(600, int), np.arange(1, 301)])
+    buyers = buyers_of(customers, 3 * np.arange(901), baskets.ravel()).reshape(900, 3)
+    assert np.array_equal(buyers[:600] >= 0, baskets[:600] == 99)
+    assert (buyers[600:] == customers[600:, None]).all()
 
 
 def test_shared_customers_worked_by_hand():

@@ -75,7 +75,8 @@ class Lister:
         shelf = build_shelf(*arranged_by, excluded, run.k)
         ids = nodes if len(nodes) == len(sales) else typed_ids(assortment.ids, id_type)
         evidence, only = arrays.get("evidence"), None
-        if with_candidates_of is not None and evidence is None:
+        borrows = evidence is not None and max(assortment.family.max(), assortment.category.max()) >= 0
+        if with_candidates_of is not None and not borrows:
             only = pc.index(assortment.ids, with_candidates_of).as_py()
         candidates = read_candidates(run.folder / "candidates", len(nodes), candidate_depth(run.k), only)
         kinship = None if evidence is None else Kinship.of(candidates, evidence, assortment.category)

@@ -60,9 +60,8 @@ def _train(job: Job, keys: np.ndarray) -> tuple[Model, bool]:
     del edges, folds
     if job.of_orders:
         hidden = hidden_in(job.arrays(EMBEDDING_VIEW.labels)).edges()
-    elif EMBEDDING_VIEW in cuts_of(
-        job
-    ):  # the ranker's labels must be new to the embedding, and a mutual pair stay whole
+    elif EMBEDDING_VIEW in cuts_of(job):
+        # The ranker's labels must be new to the embedding, and a mutual pair stay whole.
         queries = job.arrays(EMBEDDING_VIEW.labels)["queries"]
         hidden = hidden.take(~(np.isin(hidden.src, queries) | np.isin(hidden.dst, queries)))
     trainer = trainer_for(job.settings)

@@ -37,11 +37,11 @@ def rank(job: Job) -> Notes:
 def fit_ranker(job: Job, folder: str, without: FeatureGroup | None = None) -> Notes | None:
     if not job.notes["examples"]["batches"]:
         return None
-    examples, settings, dated = read_examples(job), job.settings, job.learns_from_history
+    examples, settings, from_history = read_examples(job), job.settings, job.learns_from_history
     if job.of_orders and len(np.unique(examples.queries)) < FEWEST_ITEMS:
         return None
     trained = train_ranker(
-        examples, job.keys(), settings.ranker, settings.seed, choose_device(settings), without, dated
+        examples, job.keys(), settings.ranker, settings.seed, choose_device(settings), without, from_history
     )
     if not trained:
         return None
