@@ -1,6 +1,10 @@
 """How numba kernels are compiled."""
 
+import hashlib
+import os
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 import numba
@@ -10,11 +14,7 @@ R = TypeVar("R")
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile `function` on first use, and cache it on disk where the install allows.
-
-    The cache only notices edits to the kernel's own file. After editing a kernel that another file's kernels call,
-    delete the `__pycache__` folders.
-    """
+    """Compile `function` on first use, and cache it on disk where the install allows."""
     return _compile(function)
 
 
@@ -23,9 +23,26 @@ def inner_kernel(function: Callable[P, R]) -> Callable[P, R]:
     return _compile(function, _nrt=False)
 
 
+@cache
+def _cache_folder() -> str:
+    """One for each state of this package's source.
+
+    A kernel's machine code holds that of the kernels that it calls, and numba notices edits only to its own file.
+    """
+    package, digest = Path(__file__).parent, hashlib.sha256()
+    for file in sorted(package.rglob("*.py")):
+        digest.update(file.read_bytes())
+    usual = package / "__pycache__" if os.access(package, os.W_OK) else Path(os.path.expanduser("~/.cache/blade"))  # noqa: PTH111
+    return str(Path(numba.config.CACHE_DIR or usual, f"kernels-{digest.hexdigest()[:16]}"))
+
+
 def _compile(function: Callable[P, R], **options: object) -> Callable[P, R]:
     options |= {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+    ours, others = _cache_folder(), numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = ours
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # a zipped or read-only install has nowhere to keep the cache
         return numba.njit(**options)(function)
+    finally:
+        numba.config.CACHE_DIR = others

@@ -56,7 +56,8 @@ def as_votes(history: History) -> History:
     days, guests = int(np.ptp(history.ages[shown])), shown & (history.buyers < 0)
     votes, totals = _weekly_votes(history, days > 0, days >= SHORTEST_FOR_BURSTS)
     allowed = np.full(len(shown), MOST_VOTES if days else MOST_UNDATED_VOTES, np.float32)
-    allowed[guests] = _allowed_to_guests(-1 - history.buyers[guests], totals[guests], votes[guests])
+    baskets, share = -1 - history.buyers[guests], guests.sum() / shown.sum()
+    allowed[guests] = _allowed_to_guests(baskets, totals[guests], votes[guests], share)
     return history._replace(weights=votes * allowed / np.maximum(totals, allowed))
 
 
@@ -65,8 +66,11 @@ def discount_of(sales: np.ndarray, power: float) -> np.ndarray:
     return ((1 + sales / PRIOR_SALES) ** -power).astype(np.float32)
 
 
-def _allowed_to_guests(baskets: np.ndarray, totals: np.ndarray, votes: np.ndarray) -> np.ndarray:
-    """For each line of a guest. At a bakery many guests order the same, so what is usual is taken from the shop."""
+def _allowed_to_guests(baskets: np.ndarray, totals: np.ndarray, votes: np.ndarray, guests_share: float) -> np.ndarray:
+    """For each line of a guest. At a bakery many guests order the same, so what is usual is taken from the shop.
+
+    The fewer of its lines are guests', the more its real patterns show through customers, and the less is allowed.
+    """
     lines = np.bincount(baskets, votes)
     orders, usual = np.zeros(len(lines)), np.ones(len(lines))
     orders[baskets] = totals
@@ -75,7 +79,7 @@ def _allowed_to_guests(baskets: np.ndarray, totals: np.ndarray, votes: np.ndarra
         commonest = np.sort(orders[kind])[::-1]
         if len(commonest) >= USUAL_BASKET:
             usual[kind] = max(commonest[USUAL_BASKET - 1], 1)
-    return (usual * (1 + np.log(np.maximum(orders / usual, 1))))[baskets]
+    return (usual * (1 + guests_share * np.log(np.maximum(orders / usual, 1))))[baskets]
 
 
 @kernel

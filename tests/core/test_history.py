@@ -85,7 +85,8 @@ def test_bounded_sums_match_a_slow_twin(orders):
     def vote(customer, day, items, item):
         if customer < 0:
             repeats = len(lines[frozenset(items), item])
-            return (1 + np.log(repeats)) / repeats
+            share = sum(len(its) for who, _, its in orders if who < 0) / sum(len(its) for _, _, its in orders)
+            return (1 + share * np.log(repeats)) / repeats
         days = lines[customer, item]
         return 1 / sum(abs(day - other) <= 3 for other in days) if dated else min(1, 5 / len(days))
 

@@ -65,7 +65,9 @@ def test_approximate_search_excludes_known_links_and_keeps_uint64_ids(blade, tmp
 
 def test_the_shop_gets_its_planted_structure(shop):
     lists = live_lists(shop / "out")
-    assert manifest(shop / "out")["lists"] == {"ordered_by": "ranker", "reason": None}
+    assert (
+        manifest(shop / "out")["lists"].items() >= {"ordered_by": "ranker", "reason": None, "steadied_by": None}.items()
+    )
     assert "Aurora Phone Case" in lists["Aurora Phone Pro"][:2]
     assert lists["Aurora Phone Case"][0] == "Aurora Screen Guard"
     generic = {rec for rec in lists["Aurora Phone Case"][:9] if not rec.startswith("Aurora")}
