@@ -1,5 +1,6 @@
 """Graphs and helpers that several test files use."""
 
+import csv
 import importlib.util
 import json
 import sys
@@ -94,3 +95,24 @@ def live_lists(out):
         lists[row["item_id"]].append(row["rec_id"])
         assert row["rank"] == len(lists[row["item_id"]])
     return dict(lists)
+
+
+def edit_catalog(store, change):
+    """`change` gives the new cells of each row, from its number and its cells."""
+    with (store / "catalog.csv").open() as file:
+        rows = [row | change(number, row) for number, row in enumerate(csv.DictReader(file))]
+    with (store / "catalog.csv").open("w") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    return rows
+
+
+def add_rules(store, *rows):
+    with (store / "rules.csv").open("a") as file:
+        file.writelines(f"{row}\n" for row in rows)
+
+
+def refresh(cli, store, *options, status=0):
+    files = "--catalog", store / "catalog.csv", "--rules", store / "rules.csv"
+    return cli("refresh", "--out", store / "out", *files, *options, status=status)

@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+LINES_PER_FILE = 10_000_000  # a rule's position is its file's number times this, plus its line
+
 
 class Action(IntEnum):
     PIN = 0

@@ -14,6 +14,7 @@ from blade_jobs.progress import Progress
 from blade_jobs.publishing.assortment import Assortment
 from blade_jobs.publishing.gates import enforce, input_refusals, usable_rows
 from blade_jobs.publishing.merchandise import Merchandise, MerchandisePaths
+from blade_jobs.publishing.merchandise_gates import merchandise_refusals
 from blade_jobs.publishing.release import Released, release
 from blade_jobs.settings import Settings
 from blade_jobs.stages.export import export
@@ -50,7 +51,8 @@ def run(
     check_runnable(settings)
     refuse_overlap(Location.parse(given.path), runs.root)
     source = given.open(settings)
-    merchandise = paths.load(settings, _rules_day(settings, None))  # a wrong rule is refused now, not after an hour
+    # A wrong rule is refused now, not after an hour.
+    merchandise = paths.load(runs.live_if_any(), settings, _rules_day(settings, runs.live_if_any()))
     runs.prepare()
     with runs.building(), Runner(settings, runs.work, progress, span.first).tidying(span.last == PUBLISH) as runner:
         job = runner.job
@@ -67,7 +69,7 @@ def run(
         with runs.publishing():
             # Read again, since stock and rules may have changed, and been refreshed, while the model trained.
             live, facts = runs.live_if_any(), _manifest(runner)
-            merchandise = paths.load(settings, _rules_day(settings, live))
+            merchandise = paths.load(live, settings, _rules_day(settings, live))
             steady = live if job.of_orders and settings.orders.steadiness and _continues(live, facts) else None
             facts["lists"]["steadied_by"] = steady and steady.id
             warnings = _unused_times(job, source.columns)
@@ -90,9 +92,11 @@ def _rules_day(settings: Settings, live: Run | None) -> date:
 
 def _check_input(job: Job, merchandise: Merchandise, live: Run | None, force: bool) -> None:
     """All that can refuse a run once its input is read, so that it does so before the training."""
-    ids = job.by_node("item_id")
-    Assortment.of(ids, job.notes["ingest"]["id_type"], merchandise)
-    enforce(input_refusals(_input_facts(job), ids, live, job.settings), force)
+    ids, facts = job.by_node("item_id"), _input_facts(job)
+    assortment = Assortment.of(ids, job.notes["ingest"]["id_type"], merchandise)
+    replacing = bool(live and live.as_of <= facts["as_of"])
+    refusals = merchandise_refusals(merchandise, assortment, live, replacing, job.settings)
+    enforce(input_refusals(facts, ids, live, job.settings) | refusals, force)
 
 
 def _unused_times(job: Job, columns: list[str]) -> list[str]:

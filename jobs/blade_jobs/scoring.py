@@ -33,10 +33,12 @@ def score(runs: Runs, pairs: str, to: Location, assignments: Sequence[str], prog
     """Write a row for each row of `pairs`, and return a summary."""
     run = runs.live()
     to = to / "scores.parquet" if to.is_folder() else to
-    for source in (pairs, run.manifest["input"]["path"]):
+    for source in filter(None, (pairs, run.manifest["input"]["path"], run.catalog_path, *run.rules_paths)):
         refuse_overlap(Location.parse(source), to)
-    if any(to.is_inside(runs.root / name) for name in ("runs", "current.json")):
-        raise InputError(f"{to} is part of the stored runs, which never change.\nWrite somewhere else.")
+    for out in (runs.root, *to.resolved().lineage()[:-1]):
+        inside = any(to.is_inside(out / name) for name in ("runs", "work", "current.json"))
+        if inside and (out / "current.json").exists():
+            raise InputError(f"{to} is part of the runs stored in {out}, which never change.\nWrite somewhere else.")
     table, id_type = _read_pairs(run, pairs, assignments)
     with progress.stage("load"):
         measure = _measurer(run)

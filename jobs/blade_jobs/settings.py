@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from functools import reduce
+from itertools import count
 from operator import getitem
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -19,6 +20,10 @@ from blade_core.models.config import BladeConfig, GaussianConfig, PaperConfig
 from blade_core.ranking.config import RankerConfig, RecencyConfig
 from blade_jobs.errors import InputError
 from walk_gen.config import DiffusionConfig, Node2VecConfig, RestartConfig, Word2VecConfig
+
+MOST_FILE_BYTES = 100_000
+MOST_DEPTH = 8
+MOST_KEYS = 2000  # once aliases are expanded
 
 
 class Columns(Config):
@@ -167,8 +172,8 @@ class Settings(Config):
     """The embedding model."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Decides every random choice, together with the ids."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where PyTorch runs. `auto` takes CUDA when there is one."""
+    device: Literal["auto", "cpu", "cuda"] = "cpu"
+    """Where PyTorch runs. `auto` takes CUDA when there is one. That code has never been run on a device."""
     folds: int = Field(8, ge=3, le=100)
     """Edges, or whole orders, are dealt into this many folds. A model learns by predicting one fold from the others."""
     warm_start_days: int = Field(0, ge=0, le=365)
@@ -278,16 +283,27 @@ def _describe(problem: Mapping[str, Any]) -> str:
 def _read_file(file: Path) -> dict[str, Any]:
     """The file's values by dotted key. They stay text, so that a column called `no` or `007` keeps its name."""
     try:
-        root = yaml.compose(file.read_bytes(), yaml.BaseLoader)
+        with file.open("rb") as source:
+            text = source.read(MOST_FILE_BYTES + 1)
+        if len(text) > MOST_FILE_BYTES:
+            raise InputError(f"{file} is too large for settings: {MOST_FILE_BYTES:,} bytes are allowed.")
+        root = yaml.compose(text, yaml.BaseLoader)
+    except RecursionError:
+        raise InputError(f"{file} nests more than {MOST_DEPTH} levels deep.") from None
     except (OSError, yaml.YAMLError) as error:
         raise InputError(f"cannot read the settings in {file}: {error}") from None
     values: dict[str, Any] = {}
+    visits = count(1)
 
-    def collect(node: yaml.Node, key: str) -> None:
+    def collect(node: yaml.Node, key: str, depth: int = 0) -> None:
         where = f"{file}, line {node.start_mark.line + 1}"
-        if isinstance(node, yaml.MappingNode):
+        if depth > MOST_DEPTH:
+            raise InputError(f"{where}: it nests more than {MOST_DEPTH} levels deep.")
+        if next(visits) > MOST_KEYS:
+            raise InputError(f"{file} has more than {MOST_KEYS:,} keys, once its aliases are expanded.")
+        if isinstance(node, yaml.MappingNode) and all(isinstance(name, yaml.ScalarNode) for name, _ in node.value):
             for name, child in node.value:
-                collect(child, f"{key}.{name.value}".lstrip("."))
+                collect(child, f"{key}.{name.value}".lstrip("."), depth + 1)
         elif not key or not isinstance(node, yaml.ScalarNode):
             raise InputError(f"{where}: expected `key: value`.")
         elif key in values:

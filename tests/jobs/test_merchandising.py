@@ -1,6 +1,5 @@
 """The catalogue, the rules, `refresh`, explanations and the report, on a stored run."""
 
-import csv
 import html
 import re
 from itertools import groupby
@@ -9,24 +8,9 @@ import numpy as np
 import pytest
 
 from blade_jobs import open_run
-from tests.support import live_lists, live_table, manifest
+from tests.support import add_rules, edit_catalog, live_lists, live_table, manifest, refresh
 
 PHONE, CASE = "AURORA-PHONE-PRO", "AURORA-PHONE-CASE"
-
-
-def edit_catalog(store, change):
-    with (store / "catalog.csv").open() as file:
-        rows = [row | change(number, row) for number, row in enumerate(csv.DictReader(file))]
-    with (store / "catalog.csv").open("w") as file:
-        writer = csv.DictWriter(file, rows[0])
-        writer.writeheader()
-        writer.writerows(rows)
-    return rows
-
-
-def refresh(cli, store, *options, status=0):
-    files = "--catalog", store / "catalog.csv", "--rules", store / "rules.csv"
-    return cli("refresh", "--out", store / "out", *files, *options, status=status)
 
 
 def test_the_shops_catalogue_and_rules_hold(store):
@@ -47,7 +31,7 @@ def test_the_shops_catalogue_and_rules_hold(store):
 def test_lists_stay_full_when_nine_items_in_ten_are_unavailable(cli, store):
     rows = edit_catalog(store, lambda number, _: {"available": "TRUE" if number % 10 == 0 else "FALSE"})
     before = live_table(store / "out", "embeddings")
-    refresh(cli, store)
+    refresh(cli, store, "--force")
     available = {row["item_id"] for row in rows if row["available"] == "TRUE"}
     assert all(len(set(recs) & available) == len(recs) == 20 for recs in live_lists(store / "out").values())
     assert live_table(store / "out", "embeddings") == before
@@ -59,7 +43,8 @@ def test_a_refresh_with_nothing_new_changes_nothing_and_a_rule_has_its_days(cli,
     refresh(cli, store, "--as-of", "2024-12-24")
     assert live_lists(store / "out")[CASE][0] == "GIFT-CARD"
     (store / "catalog.csv").unlink()
-    assert "catalog.csv is gone" in cli("refresh", "--out", store / "out").stdout
+    assert "catalog.csv is gone" in cli("refresh", "--out", store / "out", status=3).stderr
+    cli("refresh", "--out", store / "out", "--force")
     assert live_table(store / "out").drop("run_id") == before
 
 
@@ -77,8 +62,8 @@ def test_a_refused_refresh_keeps_the_live_run(cli, store, rules, options, messag
 
 
 def test_a_rule_about_an_absent_item_is_reported(cli, store):
-    (store / "rules.csv").write_text("action,item\nblock,SEASONAL\n")
-    assert "line 2 does nothing: there is no item 'SEASONAL'" in refresh(cli, store).stdout
+    add_rules(store, "boost,SEASONAL")
+    assert "line 8 does nothing: there is no item 'SEASONAL'" in refresh(cli, store).stdout
 
 
 def test_show_gives_true_reasons(cli, store):

@@ -82,7 +82,7 @@ def test_support_is_the_count_of_orders_and_exclude_leaves_every_such_pair_out(b
     assert all(row["support"] == counted[row["item_id"], row["rec_id"]] for row in rows)
     assert all(row["known"] == (row["support"] > 0) for row in rows)
     (store / "rules.csv").write_text("action,category,value\ncap,,2\n")
-    blade("run", *shop_options(store, orders), "--out", store / "out", "--known", "exclude")
+    blade("run", *shop_options(store, orders), "--out", store / "out", "--known", "exclude", "--force")
     assert "embed" in manifest(store / "out")["skipped_stages"]
     assert not any(counted[item, rec] for item, recs in live_lists(store / "out").items() for rec in recs)
 

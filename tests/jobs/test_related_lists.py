@@ -121,8 +121,7 @@ def test_a_list_has_one_row_for_each_product(cli, store):
         .any()
     )
 
-    (store / "rules.csv").write_text("action,item\n")
-    options = "--out", store / "out", "--catalog", store / "catalog.csv", "--rules", store / "rules.csv"
+    options = "--out", store / "out", "--catalog", store / "catalog.csv", "--no-rules"
     cli("refresh", *options)
     (phone,) = (
         rec for rec in live_lists(store / "out")[case] if rec.startswith("AURORA-PHONE-") and "WALLET" not in rec

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support import live_table, write_edges
+from tests.support import live_table, refresh, write_edges
 
 
 def test_every_pair_keeps_its_row(blade, shop, tmp_path):
@@ -70,3 +70,13 @@ def test_neither_an_input_nor_a_run_is_overwritten(cli, shop, tmp_path):
         shop / "out" / "current.json",
     ):
         cli("score", "--out", shop / "out", "--pairs", pairs, "--to", to, status=2)
+
+
+def test_neither_the_catalogue_nor_another_folders_run_is_overwritten(cli, shop, store):
+    refresh(cli, store)
+    pairs, other = write_edges(store / "pairs.parquet", [(1, 2)]), shop / "out" / "current" / "recommendations"
+    for to in (store / "catalog.csv", store / "rules.csv", other, other / "part-00000.parquet"):
+        assert (
+            "Write somewhere else"
+            in cli("score", "--out", store / "out", "--pairs", pairs, "--to", to, status=2).stderr
+        )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from blade_core.threads import usable_cores
 from blade_jobs.errors import InputError
 from blade_jobs.settings import Settings, load_settings, setting_keys
 from blade_jobs.spark.session import driver_megabytes
@@ -85,3 +86,47 @@ def test_heavy_libraries_stay_where_they_belong(modules, absent):
 def test_every_setting_says_which_stage_it_changes():
     names = (*READING, *WARMING, *STEADYING, *AFTERWARDS, *(name for names in STAGES.values() for name in names))
     assert [key for key in setting_keys() if not is_among(key, names)] == []
+
+
+ALIASES = "a0: &a0 {x: 1, y: 1}\n" + "".join(
+    f"a{n}: &a{n} {{{', '.join(f'k{key}: *a{n - 1}' for key in range(9))}}}\n" for n in range(1, 7)
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (ALIASES, "more than 2,000 keys"),
+        ("? &a [*a]\n: 1", "expected `key: value`"),
+        ("a: &a {b: *a}", "more than 8 levels"),
+        ("k: " + "[" * 5000, "more than 8 levels"),
+        ("#" * 100_001, "100,000 bytes"),
+    ],
+    ids=["aliases", "key", "loop", "depth", "size"],
+)
+def test_a_file_past_the_limits_is_refused(tmp_path, text, message):
+    (tmp_path / "big.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_settings(tmp_path / "big.yaml")
+
+
+def test_an_error_prints_no_escape_code(cli, tmp_path):
+    said = cli("run", "--edges", "e", "--out", tmp_path, "--set", "\x1b]0;k\x07=1", status=2).stderr
+    assert r"no setting '\x1b]0;k\x07'" in said
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "150000 100000"}, 2),
+        ({"cpu.max": "max 100000"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, 4),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
+    ],
+)
+def test_cores_follow_the_containers_quota(tmp_path, monkeypatch, files, cores):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert usable_cores(tmp_path) == cores

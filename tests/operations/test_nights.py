@@ -15,7 +15,7 @@ from blade_jobs.settings import Settings
 from blade_jobs.stages.plan import STAGES
 from blade_jobs.storage.location import Location, LockHeld
 from blade_jobs.storage.runs import Run
-from tests.support import live_lists, live_table, manifest, shop_options, write_edges
+from tests.support import add_rules, live_lists, live_table, manifest, shop_options, write_edges
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -65,26 +65,15 @@ def test_stages_run_as_separate_tasks(blade, tmp_path):
 def test_stale_input_and_a_cut_catalogue_are_refused(blade, store, orders):
     said = blade("run", *shop_options(store, orders), "--out", store / "new", "--as-of", "2025-07-10", status=3).stderr
     assert "the newest row is of 2025-06-29, which leaves 10 empty days" in said
-    (store / "catalog.csv").write_text("\n".join((store / "catalog.csv").read_text().splitlines()[:100]))
-    said = blade("refresh", "--out", store / "out", "--catalog", store / "catalog.csv", status=3).stderr
-    assert "it has 28% of the input's items" in said
-    for text, message in {"item_id": "lost its column", "item_id,available": "of the lists' places"}.items():
-        items = [f"{item},{int(item == 'TRIPOD')}" if "," in text else item for item in live_lists(store / "out")]
-        (store / "catalog.csv").write_text("\n".join([text, *items]))
-        (store / "rules.csv").write_text("action\n")
-        assert (
-            message
-            in blade(
-                "refresh",
-                "--out",
-                store / "out",
-                "--catalog",
-                store / "catalog.csv",
-                "--rules",
-                store / "rules.csv",
-                status=3,
-            ).stderr
-        )
+    rows = (store / "catalog.csv").read_text().splitlines()
+    (store / "catalog.csv").write_text("\n".join(rows[:100]))
+    options = "refresh", "--out", store / "out", "--catalog", store / "catalog.csv"
+    assert "of its items are available, where the live run's had 350" in blade(*options, status=3).stderr
+    (store / "catalog.csv").write_text("\n".join([*rows[:100], *(row.replace('"', '"X', 1) for row in rows[100:])]))
+    assert "it has 28% of the input's items" in blade(*options, "--no-rules", status=3).stderr
+    (store / "catalog.csv").write_text("\n".join(rows))
+    add_rules(store, "cap,,,,,1")
+    assert "of the lists' places" in blade(*options, "--rules", store / "rules.csv", status=3).stderr
     assert len(list((store / "out" / "runs").iterdir())) == 1
 
 
@@ -121,7 +110,7 @@ def test_rollback_keeps_todays_blocks_and_retention_keeps_what_is_not_ours(blade
     strangers = [out / "runs" / second["run_id"] / "notes.txt", out / "runs" / "mine.txt", out / "work" / "mine.txt"]
     for file in strangers:
         file.touch()
-    (store / "rules.csv").write_text("action,item\nblock,AURORA-PHONE-CASE\n")
+    add_rules(store, "block,AURORA-PHONE-CASE")
     for _ in range(3):
         blade("refresh", "--out", out)
     assert {path.name for path in (out / "runs" / second["run_id"]).iterdir()} == {"notes.txt"}
@@ -139,12 +128,12 @@ def test_rollback_keeps_todays_blocks_and_retention_keeps_what_is_not_ours(blade
 
 def test_a_block_outlasts_a_rerun_and_a_rollback_from_a_lost_run(blade, store, orders):
     out, options = store / "out", shop_options(store, orders)
-    (store / "rules.csv").write_text("action,item,start\nblock,TRIPOD,2025-07-01\n")
+    add_rules(store, "block,TRIPOD,,,,,2025-07-01")
     blade("refresh", "--out", out, "--rules", store / "rules.csv", "--as-of", "2025-07-01")
     blade("run", *options, "--out", out)
     assert "TRIPOD" not in live_table(out)["rec_id"].to_pylist()
     shutil.rmtree((out / "current").resolve())
-    (store / "rules.csv").write_text("action,item\nblock,LENS-CLOTH\n")
+    add_rules(store, "block,LENS-CLOTH")
     blade("rollback", "--out", out)
     assert "LENS-CLOTH" not in live_table(out)["rec_id"].to_pylist()
 

@@ -25,7 +25,9 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 Edges = Annotated[str | None, typer.Option(metavar="PATH", help="Edges: Parquet or text files, or table:NAME.")]
 Orders = Annotated[str | None, typer.Option(metavar="PATH", help="Order lines, in place of edges.")]
 Catalog = Annotated[str | None, typer.Option(metavar="PATH", help="The items, with their titles and availability.")]
-Rules = Annotated[str | None, typer.Option(metavar="PATH", help="A CSV file of pins, blocks, boosts and caps.")]
+Rules = Annotated[list[str] | None, typer.Option(metavar="PATH", help="Pins, blocks, boosts and caps. Repeatable.")]
+NoCatalog = Annotated[bool, typer.Option("--no-catalog", help="Drop the live run's catalogue.")]
+NoRules = Annotated[bool, typer.Option("--no-rules", help="Drop the live run's rules.")]
 Force = Annotated[bool, typer.Option("--force", help="Publish even if a gate refuses. The manifest records it.")]
 Out = Annotated[str, typer.Option(metavar="DIR", help="The folder that holds the runs.")]
 K = Annotated[int | None, typer.Option("-k", help="Rows in each list.  [default: 20]")]
@@ -80,6 +82,8 @@ def run(
     orders: Orders = None,
     catalog: Catalog = None,
     rules: Rules = None,
+    no_catalog: NoCatalog = False,
+    no_rules: NoRules = False,
     k: K = None,
     known: Known = None,
     as_of: AsOf = None,
@@ -99,7 +103,7 @@ def run(
         from blade_jobs import pipeline
         from blade_jobs.publishing.merchandise import MerchandisePaths
 
-        paths, span = MerchandisePaths(catalog, rules), pipeline.Span(first, last)
+        paths, span = MerchandisePaths(catalog, tuple(rules or ()), no_catalog, no_rules), pipeline.Span(first, last)
         if released := pipeline.run(given, Runs(Location.parse(out)), paths, settings, span, force, progress):
             _announce(released, progress)
         else:
@@ -111,6 +115,8 @@ def refresh(
     out: Out,
     catalog: Catalog = None,
     rules: Rules = None,
+    no_catalog: NoCatalog = False,
+    no_rules: NoRules = False,
     as_of: Annotated[str | None, typer.Option(metavar="DAY", help="Judge the rules' dates on this day.")] = None,
     config: ConfigFile = None,
     assignments: Assignments = None,
@@ -121,7 +127,7 @@ def refresh(
         from blade_jobs.publishing.merchandise import MerchandisePaths
         from blade_jobs.publishing.reissue import refresh
 
-        runs, paths = Runs(Location.parse(out)), MerchandisePaths(catalog, rules)
+        runs, paths = Runs(Location.parse(out)), MerchandisePaths(catalog, tuple(rules or ()), no_catalog, no_rules)
         _announce(refresh(runs, paths, config, assignments or [], as_of, force, progress), progress)
 
 
@@ -166,7 +172,7 @@ def doctor(
         from blade_jobs.publishing.merchandise import MerchandisePaths
 
         stored = None if out is None else Runs(Location.parse(out))
-        sys.exit(doctor(given, stored, MerchandisePaths(catalog, rules), settings, temporary))
+        sys.exit(doctor(given, stored, MerchandisePaths(catalog, tuple(rules or ())), settings, temporary))
 
 
 @app.command()

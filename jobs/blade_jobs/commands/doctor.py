@@ -90,7 +90,7 @@ def _input(given: Given, scratch: Location, settings: Settings) -> str:
 
 
 def _merchandise(paths: MerchandisePaths, settings: Settings) -> str:
-    read = paths.load(settings, settings.input.today())
+    read = paths.load(None, settings, settings.input.today())
     parts = [f"{len(read.catalog.rows):,} items"] if read.catalog else []
     return ", ".join(parts + ([f"{len(read.rules.rows):,} rules"] if read.rules else []))
 

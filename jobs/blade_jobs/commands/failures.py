@@ -57,5 +57,7 @@ def root_cause(error: Exception) -> str:
 
 
 def _fail(progress: Progress, message: str, status: int) -> None:
-    progress.say("error: " + redact(message).replace("\n", "\n       "))
+    from blade_jobs.commands.terminal import printable
+
+    progress.say("error: " + "\n       ".join(map(printable, redact(message).split("\n"))))
     sys.exit(status)

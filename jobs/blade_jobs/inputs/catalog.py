@@ -1,6 +1,7 @@
 """The catalogue: which items exist, what they are called, and which may be recommended."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -47,6 +48,15 @@ class Catalog:
         return Catalog(
             source.name, _distinct(pa.table(columns), source.name), id_type != "string", table.column_names[1:]
         )
+
+    def items_of(self, category: str) -> pa.Array:
+        its = pc.equal(plain_names(self.rows["category"]), plain_names(pa.scalar(category)))
+        return self.rows["item_id"].filter(its).combine_chunks()
+
+
+def plain_names(names: Any) -> Any:
+    """Categories without their letter case, or the kind and number of their spaces."""
+    return pc.replace_substring_regex(pc.utf8_lower(names), r"[\s\pZ]+", " ")
 
 
 def _text(table: pa.Table, role: str) -> pa.ChunkedArray:

@@ -1,12 +1,13 @@
 """The rules file, which a merchandiser edits in a spreadsheet."""
 
 import csv
+import io
 import re
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
-from blade_core.merchandising.codes import Action
+from blade_core.merchandising.codes import LINES_PER_FILE, Action
 from blade_jobs.errors import InputError
 from blade_jobs.inputs.dates import CLOCK, read_days
 from blade_jobs.inputs.files import find_files
@@ -15,6 +16,7 @@ from blade_jobs.inputs.table import Wanted, plain_name
 from blade_jobs.inputs.text import HEAD_LINES, decoding, find_header
 from blade_jobs.settings import Settings
 from blade_jobs.storage.location import Location
+from blade_jobs.storage.runs import rule_place
 
 COLUMNS = ("action", "item", "category", "for_item", "for_category", "value", "start", "end")
 WANTED = [
@@ -24,6 +26,8 @@ WANTED = [
 FREE_TEXT = ("note", "comment")
 DEFAULT_VALUES = {Action.PIN: 1, Action.BLOCK: 0, Action.BOOST: 3, Action.BURY: 10_000}
 MOST_COMPLAINTS = 10
+MOST_FILES = 100
+MOST_CHARACTERS = 50_000_000  # in one file, once it is unpacked
 
 
 class Rule(NamedTuple):
@@ -38,15 +42,44 @@ class Rule(NamedTuple):
     value: float
     start: str  # an ISO day, or empty
     end: str  # inclusive
+    file: int = 0  # among the files given
+
+    @property
+    def position(self) -> int:
+        return self.file * LINES_PER_FILE + self.line
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        """What stays the same when a rule is moved, or its value or days are edited."""
+        return self.action, self.item, self.category.lower(), self.for_item, self.for_category.lower()
+
+    def lasts_until(self, day: date) -> bool:
+        return day.isoformat() <= (self.end or "9999")
 
     def applies_on(self, day: date) -> bool:
-        return self.start <= day.isoformat() <= (self.end or "9999")
+        return self.start <= day.isoformat() and self.lasts_until(day)
 
 
 @dataclass(frozen=True)
 class Rules:
-    path: str
+    paths: list[str]
     rows: list[Rule]
+
+    @staticmethod
+    def joined(files: list["Rules"]) -> "Rules":
+        """As if the later files' rows came after the earlier ones'. A file that is named twice counts once."""
+        by_path = {its.paths[0]: its.rows for its in files}
+        if len(by_path) > MOST_FILES:
+            raise InputError(f"there are {len(by_path):,} files of rules, and {MOST_FILES} are allowed.\nJoin some.")
+        rows = [rule._replace(file=number) for number, rows in enumerate(by_path.values()) for rule in rows]
+        return Rules(list(by_path), rows)
+
+    def where(self, rule: Rule) -> str:
+        return rule_place(self.paths, rule.position)
+
+    def refuse(self, complaints: list[tuple[Rule, str]]) -> None:
+        for number, path in enumerate(self.paths):
+            refuse_lines(path, [(rule.line, text) for rule, text in complaints if rule.file == number])
 
     @staticmethod
     def read(given: str, settings: Settings) -> "Rules":
@@ -61,7 +94,7 @@ class Rules:
             except ValueError as error:
                 complaints.append((line, str(error)))
         refuse_lines(name, complaints)
-        return Rules(name, rules)
+        return Rules([name], rules)
 
 
 def refuse_lines(name: str, complaints: list[tuple[int, str]]) -> None:
@@ -103,7 +136,10 @@ def _cells(given: str, settings: Settings) -> tuple[str, dict[int, dict[str, str
 
 def _text_rows(file: Location, encoding: str) -> tuple[list[str], dict[int, list[str]]]:
     with decoding(file, encoding) as text:
-        lines = list(text)
+        content = text.read(MOST_CHARACTERS + 1)
+        lines = list(io.StringIO(content, newline=""))
+        if len(content) > MOST_CHARACTERS or len(lines) >= LINES_PER_FILE:
+            raise InputError(f"{file} is too long for rules: {MOST_CHARACTERS:,} characters are allowed.")
         header = find_header(lines[:HEAD_LINES], WANTED)
         if not header or header.separator == " ":
             raise InputError(f"{file} has no header.\nIts first row names the columns: {','.join(COLUMNS)}")

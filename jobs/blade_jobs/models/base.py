@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from blade_core.embeddings import Embeddings
 from blade_core.graph import Edges, Graph
 from blade_core.graph.history import Cut
+from blade_core.threads import usable_cores
 from blade_jobs.errors import InputError
 from blade_jobs.settings import Settings
 from blade_jobs.stages.job import Job, Notes
@@ -50,8 +51,9 @@ def trainer_for(settings: Settings) -> Trainer:
 def choose_device(settings: Settings) -> "torch.device":
     import torch
 
+    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
     if settings.device == "cpu" or (settings.device == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     if not torch.cuda.is_available():
-        raise InputError("device is cuda, but PyTorch finds no CUDA device.\nUse --set device=auto")
+        raise InputError("device is cuda, but PyTorch finds no CUDA device.\nUse --set device=cpu")
     return torch.device("cuda")

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from blade_core.merchandising.codes import Action, Bar
 from blade_jobs.errors import InputError
-from blade_jobs.inputs.catalog import Catalog
+from blade_jobs.inputs.catalog import Catalog, plain_names
 from blade_jobs.inputs.ids import match_ids, without_zeros
-from blade_jobs.inputs.rules import Rule, refuse_lines
+from blade_jobs.inputs.rules import Rule, Rules
 from blade_jobs.publishing.merchandise import Merchandise
 
 LARGE_FAMILY = 50
@@ -23,6 +23,7 @@ class Assortment:
     barred: np.ndarray
     family: np.ndarray
     category: np.ndarray
+    categories: pa.Array  # their plain names, by number
     rules: np.ndarray  # the day's, as `build_shelf` takes them
     listed_as: pa.Array | None  # for each row of the catalogue, its id among `ids`
     notes: dict[str, Any]
@@ -39,7 +40,7 @@ class Assortment:
         family, category = np.full((2, len(ids)), -1, np.int32)
         if catalog:
             barred[items] = np.where(catalog.rows["available"], Bar.NONE, Bar.UNAVAILABLE)
-            category[items], categories = _numbered(_plain(catalog.rows["category"]))
+            category[items], categories = _numbered(plain_names(catalog.rows["category"]))
             family[items], parents = _numbered(catalog.rows["parent_id"])
             _adopt_parents(family, match_ids(parents, ids, as_numbers=catalog.integer_ids or id_type != "string"))
             notes["catalog"] = _catalog_notes(catalog, barred, len(nodes))
@@ -47,12 +48,26 @@ class Assortment:
         table = np.zeros((0, 5))
         if rules:
             # Those that are yet to start are checked too, so that none can stop a later night's run.
-            lasting = [rule for rule in rules.rows if rule._replace(start="").applies_on(merchandise.day)]
-            table, warnings = _rule_table(rules.path, lasting, ids, categories)
-            table = table[np.isin(table[:, 4], [rule.line for rule in lasting if rule.applies_on(merchandise.day)])]
-            notes["warnings"] += warnings
-            notes["rules"] = {"path": rules.path, "count": len(rules.rows), "applied": len(table)}
-        return Assortment(ids, barred, family, category, table, listed_as, notes)
+            lasting = [rule for rule in rules.rows if rule.lasts_until(merchandise.day)]
+            _refuse_mistakes(rules, lasting, ids, categories)
+            for rule, lacking in zip(lasting, _lacking(lasting, ids, categories), strict=True):
+                if lacking:
+                    notes["warnings"].append(f"rule at {rules.where(rule)} does nothing: there is no {lacking} today")
+            table = _rule_table([rule for rule in lasting if rule.applies_on(merchandise.day)], ids, categories)
+            counts = {"count": len(rules.rows), "applied": len(table)}
+            notes["rules"] = {"path": rules.paths[0], "paths": rules.paths} | counts
+        return Assortment(ids, barred, family, category, categories, table, listed_as, notes)
+
+    def lacking(self, rules: list[Rule]) -> list[str]:
+        """For each rule, the item or category that it names and that is not there, or nothing."""
+        return _lacking(rules, self.ids, self.categories)
+
+    def has_category(self, name: str) -> bool:
+        return bool(pc.index(self.categories, plain_names(pa.scalar(name))).as_py() >= 0)
+
+    def sells_any(self, ids: pa.Array) -> bool:
+        items = match_ids(ids, self.ids, as_numbers=True)
+        return bool((self.barred[items[items >= 0]] == Bar.NONE).any())
 
 
 def _joined(nodes: pa.Array, integer_nodes: bool, catalog: Catalog) -> tuple[pa.Array, np.ndarray]:
@@ -80,11 +95,6 @@ def _joined(nodes: pa.Array, integer_nodes: bool, catalog: Catalog) -> tuple[pa.
         others = without_zeros(others)  # so that the tables' ids can stay integers
     items[new] = len(nodes) + np.arange(len(others))
     return pa.concat_arrays([nodes, others]), items
-
-
-def _plain(names: Any) -> Any:
-    """Without their letter case, or the kind and number of their spaces."""
-    return pc.replace_substring_regex(pc.utf8_lower(names), r"[\s\pZ]+", " ")
 
 
 def _numbered(labels: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
@@ -128,35 +138,53 @@ def _catalog_warnings(notes: dict[str, Any], family: np.ndarray, nodes: int) -> 
     return warnings
 
 
-def _rule_table(name: str, rules: list[Rule], ids: pa.Array, categories: pa.Array) -> tuple[np.ndarray, list[str]]:
-    """Items come and go, so a rule about one that is not there today is left out, with a warning."""
+def _codes(rules: list[Rule], ids: pa.Array, categories: pa.Array) -> list[tuple[int, int]]:
+    """Each rule's scope and target, or -1 for one that is not there."""
     names = sorted({item for rule in rules for item in (rule.item, rule.for_item) if item})
     items = dict(zip(names, match_ids(pa.array(names, pa.string()), ids, as_numbers=True).tolist(), strict=True))
-    unknown = [item for item, number in items.items() if number < 0]
-    if unknown:
-        cased = pc.index_in(pc.utf8_lower(pa.array(unknown)), pc.utf8_lower(ids)).to_pylist()
-        meant = {item: ids[at].as_py() for item, at in zip(unknown, cased, strict=True) if at is not None}
-        mistyped = [(rule.line, item) for rule in rules for item in (rule.item, rule.for_item) if item in meant]
-        refuse_lines(
-            name, [(line, f"there is no item '{item}', but there is '{meant[item]}'") for line, item in mistyped]
-        )
-    if not len(categories):
-        needy = [rule for rule in rules if rule.category or rule.for_category or rule.action == "cap"]
-        refuse_lines(name, [(rule.line, "it needs a --catalog that gives categories") for rule in needy])
-    codes = {category: len(ids) + at for at, category in enumerate(categories.to_pylist())}
+    names = sorted({category for rule in rules for category in (rule.category, rule.for_category) if category})
+    found = pc.index_in(plain_names(pa.array(names, pa.string())), categories).to_pylist()
+    numbers = {name: -1 if at is None else len(ids) + at for name, at in zip(names, found, strict=True)}
 
     def code(item: str, category: str) -> int:
-        if category:
-            return codes.get(_plain(pa.scalar(category)).as_py(), -1)
-        return int(items[item]) if item else len(ids) + len(codes)
+        return numbers[category] if category else int(items[item]) if item else len(ids) + len(categories)
 
-    rows, warnings = [], []
-    for rule in rules:
-        scope, target = code(rule.for_item, rule.for_category), code(rule.item, rule.category)
-        if min(scope, target) >= 0:
-            rows.append([Action[rule.action.upper()], scope, target, rule.value, rule.line])
-            continue
-        item, category = (rule.for_item, rule.for_category) if scope < 0 else (rule.item, rule.category)
-        absent = f"item '{item}'" if item else f"category '{category}'"
-        warnings.append(f"rule at line {rule.line} does nothing: there is no {absent} today")
-    return np.array(rows, np.float64).reshape(-1, 5), warnings
+    return [(code(rule.for_item, rule.for_category), code(rule.item, rule.category)) for rule in rules]
+
+
+def _lacking(rules: list[Rule], ids: pa.Array, categories: pa.Array) -> list[str]:
+    def named(item: str, category: str) -> str:
+        return f"item '{item}'" if item else f"category '{category}'"
+
+    return [
+        named(rule.for_item, rule.for_category) if scope < 0 else named(rule.item, rule.category) if target < 0 else ""
+        for rule, (scope, target) in zip(rules, _codes(rules, ids, categories), strict=True)
+    ]
+
+
+def _refuse_mistakes(files: Rules, rules: list[Rule], ids: pa.Array, categories: pa.Array) -> None:
+    """An id in the wrong letter case, and a rule on categories where there are none."""
+    codes = _codes(rules, ids, categories)
+    unknown = [
+        (rule, item)
+        for rule, its in zip(rules, codes, strict=True)
+        for item, code in zip((rule.for_item, rule.item), its, strict=True)
+        if item and code < 0
+    ]
+    if unknown:
+        cased = pc.index_in(pc.utf8_lower(pa.array([item for _, item in unknown])), pc.utf8_lower(ids)).to_pylist()
+        meant = ((rule, item, at) for (rule, item), at in zip(unknown, cased, strict=True) if at is not None)
+        files.refuse([(rule, f"there is no item '{item}', but there is '{ids[at]}'") for rule, item, at in meant])
+    if not len(categories):
+        needy = [rule for rule in rules if rule.category or rule.for_category or rule.action == "cap"]
+        files.refuse([(rule, "it needs a --catalog that gives categories") for rule in needy])
+
+
+def _rule_table(rules: list[Rule], ids: pa.Array, categories: pa.Array) -> np.ndarray:
+    """Items come and go, so a rule about one that is not there today is left out."""
+    rows = [
+        [Action[rule.action.upper()], *codes, rule.value, rule.position]
+        for rule, codes in zip(rules, _codes(rules, ids, categories), strict=True)
+        if min(codes) >= 0
+    ]
+    return np.array(rows, np.float64).reshape(-1, 5)

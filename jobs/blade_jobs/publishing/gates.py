@@ -17,6 +17,8 @@ TINY_ROWS = 100  # an input this small swings too much to be judged
 NOISE_ERRORS = 3
 LEAST_SHORTFALL = 0.05  # of the baseline's figure
 FEWEST_CHECKED_ITEMS = 30
+LEAST_KEPT = 0.5
+COMPARABLE_DAYS = 14  # after a longer pause, tastes may well have moved
 
 
 def enforce(refusals: Refusals, force: bool) -> None:
@@ -98,7 +100,7 @@ def quality_refusals(manifest: Manifest, live: Run | None) -> Refusals:
 
 
 def table_refusals(manifest: Manifest, live: Run | None, settings: Settings) -> Refusals:
-    """A catalogue that was cut short, no longer fits the input or lost a column, and lists that ran dry."""
+    """A catalogue that was cut short or no longer fits the input, and lists that ran dry."""
     if not (live := _to_replace(manifest, live)):
         return {}
     refusals, least, both = {}, settings.gates.coverage, (manifest, live.manifest)
@@ -107,8 +109,6 @@ def table_refusals(manifest: Manifest, live: Run | None, settings: Settings) -> 
         now, then = (1 - its["merchandising"]["catalog"]["missing_from_it"] / its["counts"]["nodes"] for its in both)
         if now < least * then:
             refusals["catalogue"] = f"it has {now:.0%} of the input's items, where the live run's had {then:.0%}"
-        elif "available" in set(before["columns"]) - set(catalog["columns"]) and settings.catalog.columns.available:
-            refusals["catalogue"] = "it has lost its column `available`, so sold-out items would be recommended"
     now, then = map(_fullness, both)
     if now < least * then:
         refusals["short lists"] = f"{now:.0%} of the lists' places are filled, where the live run has {then:.0%}"
@@ -120,17 +120,17 @@ def _fullness(manifest: Manifest) -> float:
     return float(manifest["counts"]["recommendations"] / items / min(manifest["settings"]["k"], items - 1))
 
 
-def losses(manifest: Manifest, live: Run | None) -> list[str]:
-    """Warnings about what a merchandiser may well have meant."""
-    now, before = manifest["merchandising"], live.manifest.get("merchandising") if live else None
-    if not live or not before:
-        return []
-    warnings = []
-    if before["rules"] and before["rules"]["count"] and not (now["rules"] and now["rules"]["count"]):
-        warnings.append(f"there are no rules, where run {live.id} had {before['rules']['count']:,}")
-    if before["catalog"] and not now["catalog"]:
-        warnings.append(f"there is no catalogue, where run {live.id} had one")
-    available, earlier = (its["coverage"]["recommendable"] for its in (manifest, live.manifest))
-    if available < earlier / 2:
-        warnings.append(f"{available:,} items are available, where run {live.id} had {earlier:,}")
-    return warnings
+def upheaval_refusals(manifest: Manifest, live: Run | None) -> Refusals:
+    """The last net, for a mistake that no other gate knows: the best sellers' lists are mostly new, for no reason."""
+    if not (live := _to_replace(manifest, live)) or (kept := manifest["changes"]["best_sellers_kept"]) is None:
+        return {}
+    days = (date.fromisoformat(manifest["as_of"]) - date.fromisoformat(live.as_of)).days
+    if kept >= LEAST_KEPT or days > COMPARABLE_DAYS or _choices(manifest) != _choices(live.manifest):
+        return {}
+    return {"upheaval": f"only {kept:.0%} of the best sellers' top tens would stay, with the same settings and version"}
+
+
+def _choices(manifest: Manifest) -> tuple[object, ...]:
+    """What a user decides, and that is expected to change the lists."""
+    has = (bool(manifest.get("merchandising", {}).get(name)) for name in ("catalog", "rules"))
+    return manifest["blade_version"], manifest["settings"] | {"as_of": None}, *has

@@ -14,7 +14,7 @@ from blade_core.evaluation.metrics import most_listed
 from blade_core.graph import Adjacency
 from blade_core.lists import TOP, Lists
 from blade_core.merchandising.arrange import Arranged, arrange
-from blade_core.merchandising.codes import Bar, Placed
+from blade_core.merchandising.codes import LINES_PER_FILE, Bar, Placed
 from blade_core.merchandising.kinship import Kinship
 from blade_core.merchandising.leaders import lead_with_evidence
 from blade_core.merchandising.offers import Offers, offers_to
@@ -123,7 +123,8 @@ class Lister:
             "item_id": self.ids.take(owners[special]),
             "rank": ranks[special],
             "placed": placed.astype(np.int8),
-            "rule_line": pa.array(detail, mask=placed > Placed.PINNED),
+            "rule_file": pa.array(detail // LINES_PER_FILE, mask=placed > Placed.PINNED),
+            "rule_line": pa.array(detail % LINES_PER_FILE, mask=placed > Placed.PINNED),
             "lender_id": self.ids.take(pa.array(detail, mask=(placed <= Placed.PINNED) | (detail < 0))),
         }
         return Rows(pa.table(columns), pa.table(placements), recs, sources)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from blade_jobs.errors import InputError
 from blade_jobs.inputs.catalog import Catalog
 from blade_jobs.inputs.rules import Rule, Rules
 from blade_jobs.inputs.source import table_name
@@ -20,18 +21,12 @@ class Merchandise:
     catalog: Catalog | None
     rules: Rules | None
     day: date  # on which the rules' dates are judged
+    catalog_gone: bool = False  # whether `catalog` is a run's copy of a file that is no longer there
+    warnings: tuple[str, ...] = ()
 
     @staticmethod
     def stored(run: Run, day: date | None = None) -> "Merchandise":
-        notes, catalog, rules = run.manifest.get("merchandising", {}), None, None
-        if notes.get("catalog"):
-            rows = read_table(run.folder / CATALOG_FILE).drop_columns("listed_as")
-            catalog = Catalog(
-                notes["catalog"]["path"], rows, notes["catalog"]["integer_ids"], notes["catalog"]["columns"]
-            )
-        if notes.get("rules"):
-            rules = Rules(notes["rules"]["path"], [Rule(**rule) for rule in (run.folder / RULES_FILE).read_json()])
-        return Merchandise(catalog, rules, day or run.rules_day)
+        return Merchandise(stored_catalog(run), stored_rules(run), day or run.rules_day)
 
     def save(self, folder: Location, listed_as: pa.Array | None) -> None:
         """`listed_as` is the run's id for each row of the catalogue."""
@@ -41,25 +36,55 @@ class Merchandise:
             (folder / RULES_FILE).write_json([rule._asdict() for rule in self.rules.rows])
 
 
+def stored_catalog(run: Run) -> Catalog | None:
+    if not (notes := run.manifest.get("merchandising", {}).get("catalog")):
+        return None
+    rows = read_table(run.folder / CATALOG_FILE).drop_columns("listed_as")
+    return Catalog(notes["path"], rows, notes["integer_ids"], notes["columns"])
+
+
+def stored_rules(run: Run) -> Rules | None:
+    if not run.rules_paths:
+        return None
+    return Rules(run.rules_paths, [Rule(**rule) for rule in (run.folder / RULES_FILE).read_json()])
+
+
 class MerchandisePaths(NamedTuple):
+    """What a command says. What it neither names nor drops is read again from where the live run read it."""
+
     catalog: str | None = None
-    rules: str | None = None
+    rules: tuple[str, ...] = ()
+    no_catalog: bool = False
+    no_rules: bool = False
 
-    def load(self, settings: Settings, day: date) -> Merchandise:
-        catalog = None if self.catalog is None else Catalog.read(self.catalog, settings)
-        return Merchandise(catalog, None if self.rules is None else Rules.read(self.rules, settings), day)
+    def load(self, live: Run | None, settings: Settings, day: date) -> Merchandise:
+        for name, named, dropped in (("catalog", self.catalog, self.no_catalog), ("rules", self.rules, self.no_rules)):
+            if dropped and named:
+                raise InputError(f"--{name} cannot go with --no-{name}.")
+        rules, warnings = self.load_rules(live, settings)
+        if self.catalog is not None:
+            return Merchandise(Catalog.read(self.catalog, settings), rules, day, warnings=warnings)
+        if self.no_catalog or not live or not live.catalog_path:
+            return Merchandise(None, rules, day, warnings=warnings)
+        if _is_there(live.catalog_path):
+            return Merchandise(Catalog.read(live.catalog_path, settings), rules, day, warnings=warnings)
+        return Merchandise(stored_catalog(live), rules, day, catalog_gone=True, warnings=warnings)
 
-    def over(self, run: Run, settings: Settings, day: date) -> tuple[Merchandise, list[str]]:
-        """What is not named is read again from where `run` read it. If that is gone, its copy is used, with a note."""
-        notes, paths, gone = run.manifest.get("merchandising", {}), self._asdict(), []
-        for name, path in self._asdict().items():
-            if path is None and notes.get(name):
-                old = notes[name]["path"]
-                if table_name(old) or Location.parse(old).matches():
-                    paths[name] = old
-                else:
-                    gone.append(name)
-        fresh = MerchandisePaths(**paths).load(settings, day)
-        stored = Merchandise.stored(run) if gone else fresh
-        warnings = [f"{notes[name]['path']} is gone, so the copy in run {run.id} was used" for name in gone]
-        return Merchandise(fresh.catalog or stored.catalog, fresh.rules or stored.rules, day), warnings
+    def load_rules(self, live: Run | None, settings: Settings) -> tuple[Rules | None, tuple[str, ...]]:
+        """For a file that is gone, the live run's copy of its rules stands in, with a warning."""
+        if self.rules:
+            return Rules.joined([Rules.read(path, settings) for path in self.rules]), ()
+        if self.no_rules or not live or not live.rules_paths:
+            return None, ()
+        files, warnings = [], []
+        for number, path in enumerate(live.rules_paths):
+            if _is_there(path):
+                files.append(Rules.read(path, settings))
+            elif copy := stored_rules(live):
+                files.append(Rules([path], [rule for rule in copy.rows if rule.file == number]))
+                warnings.append(f"{path} is gone, so the copy in run {live.id} was used")
+        return Rules.joined(files), tuple(warnings)
+
+
+def _is_there(path: str) -> bool:
+    return bool(table_name(path) or Location.parse(path).matches())

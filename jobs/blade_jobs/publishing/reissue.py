@@ -1,13 +1,15 @@
 """`blade refresh` and `blade rollback`: a new run from a stored run's model, with no training."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-from blade_jobs.errors import InputError
+from blade_jobs.errors import GateError, InputError
 from blade_jobs.progress import Progress
-from blade_jobs.publishing.merchandise import Merchandise, MerchandisePaths
+from blade_jobs.publishing.merchandise import Merchandise, MerchandisePaths, stored_catalog
+from blade_jobs.publishing.merchandise_gates import new_blocks
 from blade_jobs.publishing.release import Released, release
 from blade_jobs.settings import Settings, load_settings
 from blade_jobs.stages.plan import AFTERWARDS, is_among
@@ -36,8 +38,21 @@ def refresh(
             if value != stored.flat()[key] and not is_among(key, CHANGEABLE):
                 raise InputError(f"a refresh cannot change {key}, which the model was built with.\nUse `blade run`.")
         today = load_settings(flags={"as_of": day}).as_of or settings.input.today()
-        merchandise, warnings = paths.over(live, settings, today)
-        return _reissue(runs, live, "refresh", settings, merchandise, progress, force, warnings)
+        try:
+            return _reissue(runs, live, "refresh", settings, paths.load(live, settings, today), progress, force)
+        except (InputError, GateError) as error:
+            # A block may be a recall, which cannot wait for a broken feed to be mended.
+            rules, warnings = paths.load_rules(live, settings)
+            if not live.catalog_path or paths.no_catalog or not new_blocks(rules, live, today):
+                raise
+            warnings += (f"the new blocks are live with the catalogue of run {live.id}, since {_cause(error)}",)
+            merchandise = Merchandise(stored_catalog(live), rules, today, warnings=warnings)
+            return _reissue(runs, live, "refresh", settings, merchandise, progress, force)
+
+
+def _cause(error: InputError | GateError) -> str:
+    lines = str(error).splitlines()
+    return lines[1 if isinstance(error, GateError) and len(lines) > 1 else 0].strip().removesuffix(".")
 
 
 def rollback(runs: Runs, run_id: str | None, progress: Progress) -> Released:
@@ -64,13 +79,11 @@ def rollback(runs: Runs, run_id: str | None, progress: Progress) -> Released:
         judged, finished = latest.rules_day, date.fromisoformat(latest.manifest["finished"][:10])
         day = max(judged, now.input.today()) if abs((finished - judged).days) <= 1 else judged
         try:
-            merchandise, warnings = MerchandisePaths().over(latest, now, day)
-            return _reissue(runs, base, "rollback", settings, merchandise, progress, warnings=warnings)
-        except InputError as error:
-            warning = f"the catalogue and rules are those of run {latest.id}, since {str(error).splitlines()[0]}"
-            return _reissue(
-                runs, base, "rollback", settings, Merchandise.stored(latest, day), progress, warnings=[warning]
-            )
+            return _reissue(runs, base, "rollback", settings, MerchandisePaths().load(latest, now, day), progress)
+        except (InputError, GateError) as error:
+            warning = f"the catalogue and rules are those of run {latest.id}, since {_cause(error)}"
+            copies = replace(Merchandise.stored(latest, day), warnings=(warning,))
+            return _reissue(runs, base, "rollback", settings, copies, progress, judged=False)
 
 
 def _reissue(
@@ -81,7 +94,7 @@ def _reissue(
     merchandise: Merchandise,
     progress: Progress,
     force: bool = False,
-    warnings: Sequence[str] = (),
+    judged: bool = True,
 ) -> Released:
     def share_model(folder: Location) -> None:
         for name in MODEL_FOLDERS:
@@ -95,4 +108,4 @@ def _reissue(
         "stage_seconds": {},
         "skipped_stages": [],
     }
-    return release(runs, share_model, facts, merchandise, progress, force, warnings)
+    return release(runs, share_model, facts, merchandise, progress, force, judged=judged)

@@ -11,6 +11,7 @@ from blade_jobs.progress import Progress
 from blade_jobs.publishing import gates
 from blade_jobs.publishing.lists import Lister
 from blade_jobs.publishing.merchandise import Merchandise
+from blade_jobs.publishing.merchandise_gates import merchandise_refusals, new_blocks
 from blade_jobs.publishing.view import check_view, point_view
 from blade_jobs.reporting.changes import changes_since, write_watched
 from blade_jobs.reporting.report import write_report
@@ -33,8 +34,12 @@ def release(
     progress: Progress,
     force: bool = False,
     warnings: Sequence[str] = (),
+    judged: bool = True,
 ) -> Released:
-    """`write_model` fills in the model's part of a run, and `facts` describe it. Hold `runs.publishing()`."""
+    """`write_model` fills in the model's part of a run, and `facts` describe it. Hold `runs.publishing()`.
+
+    The `merchandise` faces its gates unless it is a stored run's, and so not to be `judged` again.
+    """
     run_id, live, started = new_run_id(), runs.live_if_any(), time.perf_counter()
     head = {"format_version": FORMAT_VERSION, "blade_version": __version__, "run_id": run_id}
     run = Run(runs.folder(run_id), head | copy.deepcopy(facts) | head)
@@ -45,25 +50,31 @@ def release(
         with progress.stage("publish"):
             refusals = gates.quality_refusals(manifest, live) if trained else {}
             gates.enforce(refusals, force)
-            cautions = [*warnings, *(check_view(view) if view else ())]
+            cautions = [*warnings, *merchandise.warnings, *(check_view(view) if view else ())]
             write_model(run.folder)
             lister = Lister.of(run, merchandise)
+            if judged:
+                replacing = not (trained and live and live.as_of > run.as_of)
+                refusals |= merchandise_refusals(merchandise, lister.assortment, live, replacing, settings)
+            gates.enforce(refusals, force)
             merchandise.save(run.folder, lister.assortment.listed_as)
             manifest["merchandising"] = lister.assortment.notes
             manifest["coverage"] = lister.write()
             manifest["counts"]["recommendations"] = sum(manifest["coverage"]["rows_by_source"].values())
+            manifest["changes"] = live and changes_since(live, lister)
             if manifest["made_by"] != "rollback":  # the way out of trouble must not be barred
                 refusals |= gates.table_refusals(manifest, live, settings)
+                if not new_blocks(merchandise.rules, live, merchandise.day):  # a recall may well upset the lists
+                    refusals |= gates.upheaval_refusals(manifest, live)
             if trained:
                 refusals |= gates.input_refusals(manifest, run.item_ids(), live, settings)
                 manifest["previous_model"] = live and live.model_before(run.model_key)
             gates.enforce(refusals, force)
             if (gap := gates.shortfall(manifest)) and "quality" not in refusals:
                 cautions.append(gates.describe_shortfall(manifest, gap[0], gap[2]))
-            manifest["warnings"] = cautions + manifest["merchandising"].pop("warnings") + gates.losses(manifest, live)
+            manifest["warnings"] = cautions + manifest["merchandising"].pop("warnings")
             manifest["gates"] = {"force": force, "overridden": refusals}
             manifest["replaced"] = live and live.id
-            manifest["changes"] = live and changes_since(live, lister)
             write_watched(lister)
             manifest["stage_seconds"]["publish"] = round(time.perf_counter() - started, 1)
             manifest["finished"] = datetime.now(UTC).isoformat(timespec="milliseconds")

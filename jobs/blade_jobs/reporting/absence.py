@@ -5,11 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from blade_core.merchandising.codes import Bar
-from blade_core.merchandising.shelf import bar, governing
+from blade_core.merchandising.shelf import RuleTable, bar, governing
 from blade_jobs.publishing.lists import Lister
 from blade_jobs.publishing.merchandise import Merchandise
 from blade_jobs.reporting.reasons import observed
-from blade_jobs.storage.runs import Run
+from blade_jobs.storage.runs import Run, rule_place
 
 BARS = {
     Bar.SAME_ITEM: "an item never recommends itself",
@@ -25,10 +25,12 @@ def why_absent(run: Run, item_id: str, other_id: str, listed: list[str]) -> str:
     shelf, ids = lister.shelf, lister.assortment.ids
     item, other = (pc.index(ids, name).as_py() for name in (item_id, other_id))
     barred = bar(shelf, item, other)
+
+    def rule_at(table: RuleTable, row: int) -> str:
+        return f"rule at {rule_place(run.rules_paths, table.lines[row])}"
+
     if barred == Bar.BLOCKED:
-        return (
-            f"it is blocked (rule at line {shelf.blocks.lines[governing(shelf.blocks, shelf.category, item, other)]})"
-        )
+        return f"it is blocked ({rule_at(shelf.blocks, governing(shelf.blocks, shelf.category, item, other))})"
     if barred != Bar.NONE:
         return BARS[barred]
     listed_items = np.flatnonzero(pc.is_in(ids, pa.array(listed, pa.string())))
@@ -48,7 +50,7 @@ def why_absent(run: Run, item_id: str, other_id: str, listed: list[str]) -> str:
     move, cap = (governing(rules, shelf.category, item, other) for rules in (shelf.moves, shelf.caps))
     peers = np.sum(shelf.category[listed_items] == shelf.category[other])
     if move >= 0 and shelf.moves.values[move] > 1:
-        return f"{reason}, and it is buried (rule at line {shelf.moves.lines[move]})"
+        return f"{reason}, and it is buried ({rule_at(shelf.moves, move)})"
     if cap >= 0 and shelf.category[other] >= 0 and peers >= shelf.caps.values[cap]:
-        return f"{reason}, and its category has reached its cap (rule at line {shelf.caps.lines[cap]})"
+        return f"{reason}, and its category has reached its cap ({rule_at(shelf.caps, cap)})"
     return f"{reason}, and the list is full after {run.k} rows"

@@ -14,6 +14,7 @@ from blade_jobs.storage.runs import WATCHED_FILE, Run
 from blade_jobs.storage.tables import read_table, write_table
 
 WATCHED_ITEMS = 5000
+BEST_SELLERS = 100  # watched too
 MOST_CHANGED = 5
 
 
@@ -28,7 +29,9 @@ def _tops(lister: Lister, items: np.ndarray) -> pa.Table:
 
 
 def write_watched(lister: Lister) -> None:
-    write_table(lister.run.folder / WATCHED_FILE, _tops(lister, sample_of(len(lister.ids), WATCHED_ITEMS)))
+    best = np.argsort(-lister.sales, kind="stable")[:BEST_SELLERS]
+    items = np.union1d(best, sample_of(len(lister.ids), WATCHED_ITEMS))
+    write_table(lister.run.folder / WATCHED_FILE, _tops(lister, items))
 
 
 def _sets(pairs: pa.Table) -> dict[str, set[str]]:
@@ -43,6 +46,7 @@ def changes_since(before: Run, lister: Lister) -> dict[str, Any]:
     staying = pc.sum(pc.is_in(old, new)).as_py()
     changes = {"run_id": before.id, "as_of": before.as_of, "items_added": len(new) - staying}
     changes |= {"items_removed": len(old) - staying, "compared": 0, "top_10_kept": None, "most_changed": []}
+    changes["best_sellers_kept"] = None
     if not (before.folder / WATCHED_FILE).exists():
         return changes
     then = _sets(read_table(before.folder / WATCHED_FILE))
@@ -52,5 +56,6 @@ def changes_since(before: Run, lister: Lister) -> dict[str, Any]:
     if kept:
         most = [item for item in sorted(kept, key=kept.__getitem__)[:MOST_CHANGED] if kept[item] < 1]
         changes |= {"compared": len(kept), "top_10_kept": float(np.mean(list(kept.values())))}
+        changes["best_sellers_kept"] = float(np.mean(list(kept.values())[:BEST_SELLERS]))
         changes["most_changed"] = [{"item_id": item, "kept": kept[item]} for item in most]
     return changes

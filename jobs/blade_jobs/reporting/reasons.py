@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from blade_core.merchandising.codes import Placed
-from blade_jobs.storage.runs import CATALOG_FILE, Run
+from blade_core.merchandising.codes import LINES_PER_FILE, Placed
+from blade_jobs.storage.runs import CATALOG_FILE, Run, rule_place
 from blade_jobs.storage.tables import read_table
 
 MOST_NAMED = 2
@@ -119,19 +119,20 @@ def explain(run: Run, recommendations: pa.Table, placements: pa.Table) -> list[E
             words, others = paths[item, rec]
             parts = [words.format(" and ".join(titles.get(other, other) for other in others))]
         if how := placed.get((row["item_id"], row["rank"])):
-            parts.insert(0, _placement(how, titles))
+            parts.insert(0, _placement(run, how, titles))
         explained.append(
             Explained(item, row["rank"], rec, titles.get(rec), row["score"], row["source"], "; ".join(parts))
         )
     return explained
 
 
-def _placement(how: dict[str, Any], titles: dict[str, str]) -> str:
-    lender, line = titles.get(str(how["lender_id"]), how["lender_id"]), how["rule_line"]
+def _placement(run: Run, how: dict[str, Any], titles: dict[str, str]) -> str:
+    lender = titles.get(str(how["lender_id"]), how["lender_id"])
+    rule = rule_place(run.rules_paths, (how.get("rule_file") or 0) * LINES_PER_FILE + (how["rule_line"] or 0))
     return {
-        Placed.BOOSTED: f"boosted (rule at line {line})",
-        Placed.BURIED: f"buried (rule at line {line})",
-        Placed.PINNED: f"pinned (rule at line {line})",
+        Placed.BOOSTED: f"boosted (rule at {rule})",
+        Placed.BURIED: f"buried (rule at {rule})",
+        Placed.PINNED: f"pinned (rule at {rule})",
         Placed.FROM_VARIANT: f"from the list of its variant {lender}",
         Placed.BORROWED: f"from the list of its variant {lender}",
         Placed.TYPICAL: "often listed for items of its category",

@@ -18,6 +18,7 @@ from pyspark.errors import PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import DataFrame, SparkSession
 
+from blade_core.threads import usable_cores
 from blade_jobs.errors import BladeError
 from blade_jobs.memory import machine_memory
 from blade_jobs.progress import log_file
@@ -33,7 +34,7 @@ LOCAL_DEFAULTS = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
-    "spark.sql.shuffle.partitions": str(4 * (os.cpu_count() or 1)),
+    "spark.sql.shuffle.partitions": str(4 * usable_cores()),
     "spark.driver.maxResultSize": "0",
 }
 # The stages' results depend on these.
@@ -128,7 +129,7 @@ def _launch_jvm(log: Path, input_bytes: float) -> object:
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     conf = SparkConf(loadDefaults=False).setAppName("blade").set("spark.log.level", "WARN")
     conf.set("spark.driver.memory", os.environ.get("SPARK_DRIVER_MEMORY", f"{driver_megabytes(machine_memory())}m"))
-    options = java_options(input_bytes, os.cpu_count() or 1, "SPARK_DRIVER_MEMORY" in os.environ)
+    options = java_options(input_bytes, usable_cores(), "SPARK_DRIVER_MEMORY" in os.environ)
     conf.set("spark.driver.defaultJavaOptions", " ".join(options))
     with log.open("ab") as file:
         try:

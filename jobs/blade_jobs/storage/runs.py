@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any
 
+from blade_core.merchandising.codes import LINES_PER_FILE
 from blade_jobs.errors import BladeError, InputError
 from blade_jobs.storage.lease import check_leases
 from blade_jobs.storage.location import Location, LockHeld
@@ -56,6 +57,16 @@ class Run:
     def rules_day(self) -> date:
         return date.fromisoformat(self.manifest.get("merchandising", {}).get("day", self.as_of))
 
+    @property
+    def catalog_path(self) -> str | None:
+        notes = self.manifest.get("merchandising", {}).get("catalog")
+        return str(notes["path"]) if notes else None
+
+    @property
+    def rules_paths(self) -> list[str]:
+        notes = self.manifest.get("merchandising", {}).get("rules")
+        return list(notes.get("paths", [notes["path"]])) if notes else []
+
     def model_before(self, key: str) -> str | None:
         """What a run with the model `key` rolls back to, once it has replaced this one."""
         return self.manifest.get("previous_model") if key == self.model_key else self.model_key
@@ -73,6 +84,12 @@ class Run:
         from blade_jobs.storage.tables import read_table
 
         return Edges(*map(np.array, read_table(self.folder / "edges", list(Edges._fields)).columns))
+
+
+def rule_place(paths: list[str], position: int) -> str:
+    """Where a rule stands, in words. Its file is named only if there are several."""
+    file, line = divmod(position, LINES_PER_FILE)
+    return f"line {line}" + (f" of {paths[file].rpartition('/')[2]}" if len(paths) > 1 else "")
 
 
 def new_run_id() -> str:
