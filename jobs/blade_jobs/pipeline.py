@@ -52,7 +52,7 @@ def run(
     refuse_overlap(Location.parse(given.path), runs.root)
     source = given.open(settings)
     # A wrong rule is refused now, not after an hour.
-    merchandise = paths.load(runs.live_if_any(), settings, _rules_day(settings, runs.live_if_any()))
+    merchandise = _merchandise(paths, runs, settings)
     runs.prepare()
     with runs.building(), Runner(settings, runs.work, progress, span.first).tidying(span.last == PUBLISH) as runner:
         job = runner.job
@@ -69,7 +69,7 @@ def run(
         with runs.publishing():
             # Read again, since stock and rules may have changed, and been refreshed, while the model trained.
             live, facts = runs.live_if_any(), _manifest(runner)
-            merchandise = paths.load(live, settings, _rules_day(settings, live))
+            merchandise = _merchandise(paths, runs, settings)
             steady = live if job.of_orders and settings.orders.steadiness and _continues(live, facts) else None
             facts["lists"]["steadied_by"] = steady and steady.id
             warnings = _unused_times(job, source.columns)
@@ -82,12 +82,12 @@ def _continues(live: Run | None, facts: dict[str, Any]) -> bool:
     return bool(live and alike and live.as_of <= facts["as_of"])
 
 
-def _rules_day(settings: Settings, live: Run | None) -> date:
+def _merchandise(paths: MerchandisePaths, runs: Runs, settings: Settings) -> Merchandise:
     """A rerun of a recent night must not undo the rules that have started since."""
-    day = settings.as_of or settings.input.today()
-    if live and live.as_of <= day.isoformat() and 0 < (live.rules_day - day).days <= RECENT_DAYS:
-        return live.rules_day
-    return day
+    day, latest = settings.as_of or settings.input.today(), runs.latest()
+    if latest and latest.as_of <= day.isoformat() and 0 < (latest.rules_day - day).days <= RECENT_DAYS:
+        day = latest.rules_day
+    return paths.load(latest, settings, day)
 
 
 def _check_input(job: Job, merchandise: Merchandise, live: Run | None, force: bool) -> None:

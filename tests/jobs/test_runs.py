@@ -23,7 +23,7 @@ def test_the_link_is_repaired_from_the_pointer(tmp_path):
     runs = Runs(Location.parse(tmp_path))
     runs.commit(stored(runs, "a", "2011-02-01"))
     (tmp_path / "current").unlink()
-    (tmp_path / "current").symlink_to("elsewhere")
+    (tmp_path / "current").symlink_to("runs/earlier")
     runs.prepare()
     assert str((tmp_path / "current").readlink()) == "runs/a"
 
@@ -36,6 +36,14 @@ def test_a_copied_link_is_refused_and_kept(tmp_path):
     with pytest.raises(InputError, match="would go stale"):
         runs.prepare()
     assert (tmp_path / "current").is_dir()
+
+
+@pytest.mark.parametrize("link", [True, False])
+def test_a_users_own_current_is_refused_before_any_run(tmp_path, link):
+    (tmp_path / "current").symlink_to("releases/7") if link else (tmp_path / "current").write_text("mine")
+    with pytest.raises(InputError, match="Move it"):
+        Runs(Location.parse(tmp_path)).prepare()
+    assert (tmp_path / "current").is_symlink() == link
 
 
 def test_a_foreign_pointer_and_a_later_format_are_refused(tmp_path):

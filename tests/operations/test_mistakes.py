@@ -147,3 +147,26 @@ def test_rules_that_unpack_to_too_much_are_refused(cli, store, monkeypatch):
     (store / "rules.csv.gz").write_bytes(gzip.compress(b"action,item\n" + b"block,TRIPOD\n" * 100))
     said = cli("refresh", "--out", store / "out", "--rules", store / "rules.csv.gz", status=2).stderr
     assert "1,000 characters are allowed" in said
+
+
+@pytest.mark.parametrize("way_out", ["rollback", "run"])
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        ("current.json", ""),
+        ("current/manifest.json", '{"format_ver'),
+        ("current/manifest.json", '{"format_version": 1, "run_id": "x", "as_of": "2025-06-30"}'),
+        ("current/nodes/*", "PAR1"),
+        ("current/model/[cw]*.parquet", ""),
+    ],
+)
+def test_there_is_a_way_out_of_a_damaged_live_run(blade, store, orders, pattern, text, way_out):
+    out, sound = store / "out", manifest(store / "out")["run_id"]
+    refresh(blade, store)
+    for file in list(out.glob(pattern)):
+        file.unlink()  # it may share its storage with the sound run's
+        file.write_text(text)
+    run = "run", "--orders", orders, "--as-of=2025-06-30", "--set=blade.steps=50", "--force"
+    blade(*(run if way_out == "run" else ("rollback", sound)), "--out", out)
+    assert open_run(out).run.is_whole()
+    assert not {"TRIPOD", "DESCALER", "AURORA-SCREEN-GUARD"} & listed(store)

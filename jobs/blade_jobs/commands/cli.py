@@ -104,7 +104,9 @@ def run(
         from blade_jobs.publishing.merchandise import MerchandisePaths
 
         paths, span = MerchandisePaths(catalog, tuple(rules or ()), no_catalog, no_rules), pipeline.Span(first, last)
-        if released := pipeline.run(given, Runs(Location.parse(out)), paths, settings, span, force, progress):
+        if released := pipeline.run(
+            given, Runs(Location.parse(out), mending=force), paths, settings, span, force, progress
+        ):
             _announce(released, progress)
         else:
             progress.say(f"Finished the stages up to {last}. Nothing is published yet.", sys.stdout)
@@ -139,7 +141,7 @@ def rollback(
     with guarded() as progress:
         from blade_jobs.publishing.reissue import rollback
 
-        _announce(rollback(Runs(Location.parse(out)), run_id, progress), progress)
+        _announce(rollback(Runs(Location.parse(out), mending=True), run_id, progress), progress)
 
 
 @app.command()

@@ -57,12 +57,11 @@ def _cause(error: InputError | GateError) -> str:
 
 def rollback(runs: Runs, run_id: str | None, progress: Progress) -> Released:
     """Go back to an earlier model, under the latest catalogue and rules. The live run may be damaged, or gone."""
-    if not runs.live_id():
+    if not runs.live_id() and not runs.stored():
         runs.live()
     runs.prepare()
     with runs.publishing():
-        stored = runs.stored()
-        latest = next((run for run in stored if run.id == runs.live_id()), stored[0] if stored else None)
+        latest = runs.latest()
         base = (
             runs.named(run_id)
             if run_id

@@ -47,9 +47,10 @@ def changes_since(before: Run, lister: Lister) -> dict[str, Any]:
     changes = {"run_id": before.id, "as_of": before.as_of, "items_added": len(new) - staying}
     changes |= {"items_removed": len(old) - staying, "compared": 0, "top_10_kept": None, "most_changed": []}
     changes["best_sellers_kept"] = None
-    if not (before.folder / WATCHED_FILE).exists():
+    try:
+        then = _sets(read_table(before.folder / WATCHED_FILE))
+    except (FileNotFoundError, pa.ArrowException):
         return changes
-    then = _sets(read_table(before.folder / WATCHED_FILE))
     items = match_ids(pa.array(list(then), pa.string()), lister.assortment.ids, as_numbers=False)
     items = items[items >= 0][np.argsort(-lister.sales[items[items >= 0]], kind="stable")]
     kept = {item: len(recs & then[item]) / len(then[item]) for item, recs in _sets(_tops(lister, items)).items()}

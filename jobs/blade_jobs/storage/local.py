@@ -78,9 +78,15 @@ class LocalLocation(Location):
         else:
             self.path.unlink(missing_ok=True)
 
-    def link_to(self, target: Self) -> None:
+    def check_link(self, folder: Self) -> None:
         if self.exists() and not self.path.is_symlink():
-            raise InputError(f"{self} should be a link to the live run, but is a copy that would go stale.\nRemove it.")
+            raise InputError(f"{self} should be a link to the live run, but is a copy that would go stale.\nMove it.")
+        if self.path.is_symlink() and (self.path.parent / self.path.readlink()).parent != folder.path:
+            raise InputError(
+                f"{self} links to {self.path.readlink()}, which is no run.\nMove it, or use another --out."
+            )
+
+    def link_to(self, target: Self) -> None:
         with self._replaced() as draft:
             draft.symlink_to(target.path.relative_to(self.path.parent))
 

@@ -108,6 +108,9 @@ class Location(ABC):
     def sync(self) -> None:  # noqa: B027
         """Wait until everything in this folder is on the disk."""
 
+    def check_link(self, folder: Self) -> None:  # noqa: B027
+        """Refuse whatever stands here that `link_to` did not make for something in `folder`."""
+
     def link_to(self, target: Self) -> None:  # noqa: B027
         """Make this a relative symbolic link in one step, on a store that has them."""
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 RUN_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{6}")
+SECTIONS = ("settings", "input", "counts", "metrics", "lists")  # of every manifest
 MODEL_FOLDERS = ("embeddings", "nodes", "edges", "candidates", "model")
 CATALOG_FILE, RULES_FILE, WATCHED_FILE = "model/catalog.parquet", "model/rules.json", "model/watched.parquet"
 
@@ -67,6 +68,17 @@ class Run:
         notes = self.manifest.get("merchandising", {}).get("rules")
         return list(notes.get("paths", [notes["path"]])) if notes else []
 
+    def is_whole(self) -> bool:
+        """Whether what the next run reads of this one can be read."""
+        import pyarrow as pa
+
+        if not all(isinstance(self.manifest.get(key), dict) for key in SECTIONS):
+            return False
+        try:
+            return bool(len(self.item_ids()) == self.manifest["counts"].get("nodes"))
+        except (FileNotFoundError, pa.ArrowException):
+            return False
+
     def model_before(self, key: str) -> str | None:
         """What a run with the model `key` rolls back to, once it has replaced this one."""
         return self.manifest.get("previous_model") if key == self.model_key else self.model_key
@@ -101,6 +113,7 @@ class Runs:
     """An output folder."""
 
     root: Location
+    mending: bool = False  # whether a pointer or live manifest that cannot be read is taken as none, to be replaced
 
     def folder(self, run_id: str) -> Location:
         return self.root / "runs" / run_id
@@ -127,6 +140,7 @@ class Runs:
         """Check that the folder can be written, and repair the `current` link after a crash."""
         try:
             with self.publishing():
+                (self.root / "current").check_link(self.root / "runs")
                 self._link()
         except OSError as error:
             failure = InputError if error.errno or isinstance(error, PermissionError) else BladeError  # or an outage
@@ -145,8 +159,18 @@ class Runs:
     def live_if_any(self) -> Run | None:
         """None also if the live run has lost its files, so that another can take its place."""
         run_id = self.live_id()
-        whole = run_id and all((self.folder(run_id) / name).exists() for name in ("manifest.json", "nodes"))
-        return self.live() if whole else None
+        if not run_id or not (self.folder(run_id) / "manifest.json").exists():
+            return None
+        with self._forgiven():
+            return run if (run := self.live()).is_whole() else None
+        return None
+
+    def latest(self) -> Run | None:
+        """The run whose catalogue and rules are in force: the live one, or if its manifest is lost, the one before."""
+        stored, live = self.stored(), self.live_id()
+        described = [run for run in stored if "settings" in run.manifest]
+        newest = max(described, key=lambda run: run.as_of, default=None)
+        return next((run for run in described if run.id == live), newest if live or self.mending else None)
 
     def stored(self) -> list[Run]:
         """The complete runs that this release can open, newest first."""
@@ -181,7 +205,17 @@ class Runs:
 
     def _pointer(self) -> dict[str, Any] | None:
         file = self.root / "current.json"
-        return _read(file, "run_id", "as_of") if file.exists() else None
+        with self._forgiven():
+            return _read(file, "run_id", "as_of") if file.exists() else None
+        return None
+
+    @contextmanager
+    def _forgiven(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if not self.mending:
+                raise InputError(f"{error}\nTo replace it, use `blade rollback RUN` or `blade run --force`.") from None
 
     def _link(self) -> None:
         if run_id := self.live_id():
