@@ -39,6 +39,7 @@ class _Draft(NamedTuple):
     listed: np.ndarray  # bool per item
     by_category: np.ndarray  # rows of each category
     by_family: np.ndarray  # rows of each product that has variants
+    capped_for: np.ndarray  # per category: the last item in whose list it reached its cap
 
 
 @kernel
@@ -46,7 +47,7 @@ def _arrange(shelf: Shelf, candidates: np.ndarray, offers: Offers, items: np.nda
     lists = np.full((len(items), k, FIELDS), -1, np.int32)
     listed, by_category = np.zeros(len(shelf.barred), np.bool_), np.zeros(len(shelf.categories.offsets), np.int32)
     by_family, places = np.zeros(len(shelf.families.offsets), np.int32), np.empty(k, np.int64)
-    draft = _Draft(np.empty((k, FIELDS), np.int32), listed, by_category, by_family)
+    draft = _Draft(np.empty((k, FIELDS), np.int32), listed, by_category, by_family, np.full(len(by_category), -1))
     plain = len(shelf.blocks.keys) + len(shelf.moves.keys) + len(shelf.caps.keys) == 0
     for row, item in enumerate(items):
         own, lenders = offers.nodes[row], offers.lenders[row]
@@ -113,7 +114,23 @@ def _fits(shelf: Shelf, item: int, other: int, draft: _Draft) -> bool:
     if len(shelf.caps.keys) == 0 or shelf.category[other] < 0:
         return True
     cap = governing(shelf.caps, shelf.category, item, other)
-    return cap < 0 or draft.by_category[shelf.category[other]] < shelf.caps.values[cap]
+    if cap >= 0 and draft.by_category[shelf.category[other]] >= shelf.caps.values[cap]:
+        draft.capped_for[shelf.category[other]] = item
+        return False
+    return True
+
+
+@inner_kernel
+def _next_open(family: np.ndarray, category: np.ndarray, draft: _Draft, item: int, others: np.ndarray, at: int) -> int:
+    """The first of `others` from `at` on whose product and category are still open. Far quicker than `_fits`."""
+    by_family, capped_for = draft.by_family, draft.capped_for
+    while at < len(others):
+        other = others[at]
+        taken = other < 0 or (family[other] >= 0 and (family[other] == family[item] or by_family[family[other]] > 0))
+        if not taken and capped_for[category[other]] != item:
+            break
+        at += 1
+    return at
 
 
 @kernel
@@ -165,29 +182,26 @@ def _take_candidates(shelf: Shelf, item: int, own: np.ndarray, lenders: np.ndarr
 def _fill(
     shelf: Shelf, item: int, candidates: np.ndarray, own: np.ndarray, draft: _Draft, count: int, with_buried: bool
 ) -> int:
-    def offer(other: int, placed: Placed, lender: int, count: int) -> int:
-        if count == len(draft.rows) or other < 0 or shelf.barred[other] != Bar.NONE:
-            return count
-        if not _fits(shelf, item, other, draft):
-            return count
-        rule = governing(shelf.moves, shelf.category, item, other) if len(shelf.moves.keys) else -1
-        if rule >= 0 and shelf.moves.values[rule] > 1 and not with_buried:
-            return count
-        return _append(shelf, draft, count, other, placed, lender, -1)
+    def offer(others: np.ndarray, placed: Placed, lenders: np.ndarray, count: int) -> int:
+        """The `lenders` of the `others` come round in turn."""
+        at = _next_open(shelf.family, shelf.category, draft, item, others, 0)
+        while at < len(others) and count < len(draft.rows):
+            other = others[at]
+            if _fits(shelf, item, other, draft):
+                rule = governing(shelf.moves, shelf.category, item, other) if len(shelf.moves.keys) else -1
+                if with_buried or rule < 0 or shelf.moves.values[rule] <= 1:
+                    count = _append(shelf, draft, count, other, placed, lenders[at % len(lenders)], -1)
+            at = _next_open(shelf.family, shelf.category, draft, item, others, at + 1)
+        return count
 
     variants, category = variants_of(shelf, item, len(candidates)), shelf.category[item]
     for placed, lenders in ((Placed.FROM_VARIANT, variants), (Placed.FROM_NEIGHBOR, own[own >= 0][:MOST_NEIGHBORS])):
-        for slot in range(candidates.shape[1]):
-            for lender in lenders:
-                count = offer(candidates[lender, slot], placed, lender, count)
-    start, stop = shelf.categories.offsets[category], shelf.categories.offsets[category + 1]
-    peers = shelf.categories.members[start:stop][: DEEPEST_FILL * (category >= 0)]
-    for placed, sellers in ((Placed.FROM_CATEGORY, peers), (Placed.BEST_SELLER, shelf.best_sellers)):
-        for other in sellers:
-            if count == len(draft.rows):
-                return count
-            count = offer(other, placed, -1, count)
-    return count
+        count = offer(candidates[lenders].T.flatten(), placed, lenders, count)
+    nobody = np.full(1, -1, np.int32)
+    if category >= 0 and draft.capped_for[category] != item:
+        peers = shelf.categories.members[shelf.categories.offsets[category] : shelf.categories.offsets[category + 1]]
+        count = offer(peers[:DEEPEST_FILL], Placed.FROM_CATEGORY, nobody, count)
+    return offer(shelf.best_sellers, Placed.BEST_SELLER, nobody, count)
 
 
 @kernel
