@@ -34,7 +34,7 @@ class Recency(NamedTuple):
     worth: np.ndarray  # float32 per node: its discount, raised if it sells better of late and lowered if worse
     chance: np.ndarray  # float32 per node: two items' product is the orders that would hold both by chance
     appeal: np.ndarray  # float32 per node: its recent sales, discounted
-    trending: np.ndarray  # the nodes with the most appeal
+    trending: np.ndarray  # the nodes with the most discounted sales in the last window
     discount_power: np.ndarray  # one float32
 
 

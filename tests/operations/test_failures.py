@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from blade_jobs.stages.plan import STAGES
-from tests.support import BLADE, live_lists, live_table, manifest, shop_options
+from tests.support import BLADE, add_rules, live_lists, live_table, manifest, shop_options
 
 KILLED = Path(__file__).with_name("killed.py")
 MOMENTS = [
@@ -42,7 +42,7 @@ def forget(out, first):
 @pytest.mark.parametrize("moment", [pytest.param(at, marks=[] if at in QUICK else pytest.mark.slow) for at in MOMENTS])
 def test_a_killed_driver(blade, store, orders, moment):
     out, rules, today = store / "out", (store / "rules.csv").read_text(), pointed_at(store / "out")
-    (store / "rules.csv").write_text("action,item\npin,GIFT-CARD\n")
+    add_rules(store, "pin,GIFT-CARD")
     blade("refresh", "--out", out, "--rules", store / "rules.csv")
     yesterday = pointed_at(out)
     (store / "rules.csv").write_text(rules)

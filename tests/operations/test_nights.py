@@ -73,7 +73,8 @@ def test_stale_input_and_a_cut_catalogue_are_refused(blade, store, orders):
     assert "it has 28% of the input's items" in blade(*options, "--no-rules", status=3).stderr
     (store / "catalog.csv").write_text("\n".join(rows))
     add_rules(store, "cap,,,,,1")
-    assert "of the lists' places" in blade(*options, "--rules", store / "rules.csv", status=3).stderr
+    said = blade(*options, "--rules", store / "rules.csv", "--set", "gates.coverage=0.9", status=3).stderr
+    assert "of the lists' places" in said
     assert len(list((store / "out" / "runs").iterdir())) == 1
 
 
